@@ -1,0 +1,1 @@
+"""The science, with no model or server."""

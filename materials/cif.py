@@ -1,0 +1,146 @@
+"""Reads structures from CIF and magnetic CIF, as databases and programs really write them."""
+
+import math
+import re
+from dataclasses import dataclass
+
+import gemmi
+import numpy as np
+
+from .asymmetric_unit import (
+    B_PER_U,
+    Site,
+    element_of_label,
+    expand,
+    lattice_of,
+    parse_operations,
+    plausible_b,
+)
+from .cif_blocks import Block
+from .cif_symmetry import (
+    FORMULA_TOLERANCE,
+    only_sensible,
+    possible_operations,
+    with_origin_moved,
+)
+from .composition import composition_distance, formula_of, parse_formula
+from .conditions import is_ambient, within_ambient
+from .crystal import MAX_ATOMS, Crystal
+from .errors import InputError, LimitError
+from .symmetry import standardize
+
+CELL_TAGS = [f"_cell_length_{x}" for x in "abc"] + [
+    f"_cell_angle_{x}" for x in ("alpha", "beta", "gamma")
+]
+
+
+@dataclass(frozen=True, eq=False)
+class CifStructure:
+    crystal: Crystal
+    name: str | None
+    title: str | None
+    citation: str | None
+    ambient: bool
+    from_dft: bool
+    notes: list[str]
+
+
+def read_block(block: Block) -> CifStructure:
+    lengths_and_angles = [next(iter(block.numbers(tag)), math.nan) for tag in CELL_TAGS]
+    parameters = lengths_and_angles[:3] + [
+        90 if math.isnan(a) else a for a in lengths_and_angles[3:]
+    ]
+    lattice = lattice_of(parameters)
+    formula = block.text("_chemical_formula_sum", "_chemical_formula_structural") or ""
+    stated = parse_formula(re.sub(r"\bD(?![a-z])", "H", formula))
+    sites = _sites(block, set(re.findall(r"[A-Z][a-z]?", formula)) if stated is not None else set())
+    settings = [parse_operations(triplets) for triplets in possible_operations(block, parameters)]
+    crystals = [expand(lattice, operations, sites) for operations in settings]
+    crystal = crystals[0] if len(crystals) == 1 else only_sensible(crystals, stated)
+
+    notes = []
+    if stated is not None and composition_distance(stated, crystal.amounts) > FORMULA_TOLERANCE:
+        given = formula_of(standardize(crystal))
+        mismatch = f"The atoms give {given}, but the file states {formula[:80]}."
+        moved = with_origin_moved(lattice, settings[0], sites, stated)
+        if moved:
+            crystal, shift = moved
+            notes.append(
+                f"{mismatch} Moved by {shift:g} along each axis they agree, and were used so."
+            )
+        else:
+            notes.append(f"{mismatch} The atoms were used.")
+    overfull = np.bincount(crystal.sites[1], crystal.occupancies).max()
+    if overfull > 1.1:
+        notes.append(f"A site's occupancies add up to {overfull:.2f}.")
+    title = block.text("_publ_section_title", "_citation_title")
+    method = (block.text("_audit_creation_method", "_exptl_method") or "") + block.name
+    return CifStructure(
+        crystal,
+        block.text("_chemical_name_mineral", "_chemical_name_common"),
+        title,
+        _citation(block),
+        _is_ambient(block) and is_ambient("\n".join(block.texts("_publ_section_title"))),
+        any(tag.startswith(("_dft_", "_tcod_")) for tag in block.columns)
+        or bool(re.search(r"\b(dft|vasp|castep|espresso)\b", method, re.I)),
+        notes,
+    )
+
+
+def _sites(block: Block, expected: set[str]) -> list[Site]:
+    coordinates = [block.numbers(f"_atom_site_fract_{axis}") for axis in "xyz"]
+    count = len(coordinates[0])
+    if count > MAX_ATOMS:
+        raise LimitError(f"The CIF lists {count} sites; the limit is {MAX_ATOMS}.")
+
+    def column(values: list, default: object) -> list:
+        if values and len(values) != count:
+            raise InputError("The columns of the atom list have unequal lengths.")
+        return values or [default] * count
+
+    labels, symbols, flags = (
+        column(block.columns.get(f"_atom_site_{tag}", []), None)
+        for tag in ("label", "type_symbol", "calc_flag")
+    )
+    occupancies, u_values, b_values = (
+        column(block.numbers(f"_atom_site_{tag}"), math.nan)
+        for tag in ("occupancy", "u_iso_or_equiv", "b_iso_or_equiv")
+    )
+    diagonal = zip(*(block.numbers(f"_atom_site_aniso_u_{i}{i}") for i in (1, 2, 3)), strict=False)
+    anisotropic = dict(zip(block.columns.get("_atom_site_aniso_label", []), diagonal, strict=False))
+    sites = []
+    for n, position in enumerate(zip(*(column(c, math.nan) for c in coordinates), strict=True)):
+        # A dummy site stands for atoms that were not located.
+        if (flags[n] or "").lower() == "dum" or position == (-1, -1, -1):
+            continue
+        label = labels[n] or ""
+        name = label if re.match("wat", label, re.I) else symbols[n] or label
+        choices = (u_values[n], b_values[n] / B_PER_U, np.mean(anisotropic.get(label, math.nan)))
+        u_iso = next((float(u) for u in choices if u > 0), math.nan)
+        occupancy = 1.0 if math.isnan(occupancies[n]) else occupancies[n]
+        sites.append(
+            Site(element_of_label(name, expected), position, occupancy, plausible_b(u_iso))
+        )
+    return sites
+
+
+def _is_ambient(block: Block) -> bool:
+    def first(*tags: str) -> float | None:
+        values = (gemmi.cif.as_number(value) for value in block.texts(*tags))
+        return next((value for value in values if math.isfinite(value)), None)
+
+    kilopascals = first("_diffrn_ambient_pressure", "_cell_measurement_pressure")
+    kelvin = first("_diffrn_ambient_temperature", "_cell_measurement_temperature")
+    return within_ambient(kelvin, kilopascals and kilopascals / 1e6)
+
+
+def _citation(block: Block) -> str | None:
+    journal = block.text("_journal_name_full", "_citation_journal_full")
+    if not journal:
+        return None
+    authors = ", ".join(block.texts("_publ_author_name", "_citation_author_name"))
+    year = block.text("_journal_year", "_citation_year")
+    place = ", ".join(
+        filter(None, (block.text("_journal_volume"), block.text("_journal_page_first")))
+    )
+    return " ".join(filter(None, (authors, year and f"({year}).", journal, place)))

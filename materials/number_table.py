@@ -1,0 +1,187 @@
+"""Finds the table of numbers in a text file or a sheet, however its locale wrote it."""
+
+import csv
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from .errors import InputError, LimitError
+from .scan import MAX_POINTS
+
+SEPARATORS = ("\t", ";", "|", " ", ",")
+COMMENT_MARKS = ("#", "!", "'", "*", "//", "%")
+NUMBER = re.compile(
+    r"[-+−]?(?:\d[\d.,'’ \u00a0\u202f]{0,30}(?<!,)|\.\d{1,30})(?:[eEdD][-+]?\d{1,3})?°?"
+)
+PLAIN = str.maketrans("−dD", "-ee", "'’ \u00a0\u202f°")
+GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:\{mark}\d{{3}})+") for mark in ".,"}
+SHORTEST_RUN = 3
+MAX_COLUMNS = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class NumberTable:
+    values: np.ndarray  # (rows, columns)
+    line_numbers: list[int]
+    names: list[str]  # in lower case, empty where the file has none
+    header: str  # every line that is not data
+
+
+def split_rows(text: str) -> list[list[str]]:
+    lines = text.splitlines()
+    if len(lines) > 2 * MAX_POINTS:
+        raise LimitError(f"The file has {len(lines)} lines; the limit is {MAX_POINTS} points.")
+    filled = [line for line in lines if line.strip()]
+    sample = filled[:: max(1, len(filled) // 60)]
+
+    def numeric_rows(separator: str) -> int:
+        return sum(_count_numbers(_split(line, separator)) >= 2 for line in sample)
+
+    separator = max(SEPARATORS, key=numeric_rows)
+    return [_split(line, separator) for line in lines]
+
+
+def _split(line: str, separator: str) -> list[str]:
+    line = line[:20_000]
+    if '"' in line:
+        line = " ".join(line.split()) if separator == " " else line
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    elif separator == " ":
+        return line.split()
+    else:
+        cells = line.split(separator)
+    return [cell.strip() for cell in cells]
+
+
+def _count_numbers(cells: list[str]) -> int:
+    return sum(1 for cell in cells if NUMBER.fullmatch(cell))
+
+
+def find_table(rows: list[list[str]]) -> NumberTable:
+    filled = [n for n, cells in enumerate(rows) if any(cells)]
+    sample = (rows[n] for n in filled[:: max(1, len(filled) // 200)])
+    layouts = Counter(
+        tuple(place for place, cell in enumerate(cells) if NUMBER.fullmatch(cell))
+        for cells in sample
+        if not _is_comment(cells)
+    )
+    columns = next((layout for layout, _ in layouts.most_common() if len(layout) >= 2), None)
+    if not columns or layouts[columns] < 0.1 * layouts.total():
+        raise InputError("The file is no known pattern format, and has no two columns of numbers.")
+    if len(columns) > MAX_COLUMNS:
+        raise LimitError(f"The file has more than {MAX_COLUMNS} columns.")
+
+    def is_data(cells: list[str]) -> bool:
+        return (
+            len(cells) > columns[-1]
+            and all(NUMBER.fullmatch(cells[place]) for place in columns)
+            and not _is_comment(cells)
+        )
+
+    flags = {n: is_data(rows[n]) for n in filled}
+    data = [n for n in filled if flags[n]]
+    # A header line can happen to hold two numbers. The table starts where several rows do.
+    run = min(SHORTEST_RUN, len(data))
+    marks = "".join("x" if flags[n] else "-" for n in filled)
+    first = filled[max(marks.find("x" * run), 0)]
+    data = [n for n in data if n >= first]
+    for n in filled:
+        cells = rows[n]
+        at_edge = n == filled[-1] or (
+            n < first and len(cells) > columns[-1] and n >= first - 1 and bool(cells[0])
+        )
+        if not flags[n] and (first < n < data[-1] or at_edge) and _is_broken(cells, columns):
+            raise InputError(
+                f"Line {n + 1} has a missing or unreadable value: {' '.join(cells)[:60]!r}"
+            )
+    above = [n for n in filled if n < first]
+    if [rows[first][place] for place in columns[-2:]] == [
+        str(len(columns) - 2),
+        str(len(columns) - 1),
+    ] and rows[first][columns[0]] == "0":
+        data = data[1:]  # pandas numbers the columns of an unnamed frame
+    cells = [[rows[n][place] for n in data] for place in columns]
+    kept = set(data)
+    return NumberTable(
+        to_numbers(cells, data),
+        [n + 1 for n in data],
+        _column_names([rows[n] for n in above[-3:]], columns, len(rows[first])),
+        "\n".join(" ".join(rows[n]) for n in filled if n not in kept),
+    )
+
+
+def _is_comment(cells: list[str]) -> bool:
+    return bool(cells) and cells[0].startswith(COMMENT_MARKS)
+
+
+def _is_broken(cells: list[str], columns: tuple[int, ...]) -> bool:
+    """A data row with a hole in it, as opposed to a heading between two ranges."""
+    present = [cells[place] for place in columns if place < len(cells)]
+    words = [cell for cell in present if cell and not NUMBER.fullmatch(cell)]
+    placeholder = re.compile(r"[-+]?(nan|inf\w*|n/?a|null|none|#.*|-+|\?)", re.IGNORECASE)
+    starts_as_data = bool(present and NUMBER.fullmatch(present[0]))
+    return (
+        not _is_comment(cells)
+        and _count_numbers(present) > 0
+        and (
+            all(placeholder.fullmatch(word) for word in words)
+            or (starts_as_data and len(cells) <= columns[-1] + 1 and not words[0].isalpha())
+        )
+    )
+
+
+def _column_names(above: list[list[str]], columns: tuple[int, ...], width: int) -> list[str]:
+    """From the lines just above the data. Units may stand on a line of their own."""
+    names = [""] * len(columns)
+    for cells in reversed(above):
+        cells = [cells[0].lstrip("#!'*/% "), *cells[1:]]
+        if len(cells) != width:
+            # Splitting at spaces has parted "2theta (deg)" too.
+            cells = re.findall(r"(?:2[ -])?[^\s(\[,;]+(?: ?[(\[][^)\]]*[)\]])?", " ".join(cells))
+        if len(cells) != width or sum(map(bool, cells)) < 2 or _count_numbers(cells):
+            break
+        names = [
+            f"{cells[place]} {name}".strip().lower()
+            for place, name in zip(columns, names, strict=True)
+        ]
+    return names
+
+
+def to_numbers(columns: list[list[str]], lines: list[int]) -> np.ndarray:
+    texts = ["\n".join(column).translate(PLAIN) for column in columns]
+    decimal_marks = [_decimal_mark(text) for text in texts]
+    # The position column has no thousands, so its mark settles what 1,234 means in the others.
+    usual = next((mark for mark in decimal_marks if mark), None)
+    usual = usual or next((mark for text in texts for mark in ".," if mark in text), ".")
+    values = []
+    for column, text, mark in zip(columns, texts, decimal_marks, strict=True):
+        mark = mark or usual
+        cells = text.replace("." if mark == "," else ",", "").replace(",", ".").split("\n")
+        try:
+            values.append(np.array(cells, float))
+        except ValueError:
+            bad = next(n for n, cell in enumerate(cells) if cell.count(".") > 1 or cell == ".")
+            raise InputError(
+                f"Line {lines[bad] + 1} has an unreadable number: {column[bad]!r}"
+            ) from None
+    return np.column_stack(values)
+
+
+def _decimal_mark(column: str) -> str | None:
+    """None if every mark in the column could also be grouping thousands."""
+    marks = set()
+    for cell in column.split("\n") if "," in column else column.split("\n", 200)[:200]:
+        mark = cell[max(cell.rfind("."), cell.rfind(","))]
+        if mark in ".," and not GROUPED[mark].fullmatch(cell):
+            marks.add(mark)
+    if len(marks) > 1:
+        raise InputError("One column mixes decimal points and decimal commas.")
+    return (
+        marks.pop()
+        if marks
+        else "."
+        if "," not in column and re.search(r"\.(?!\d{3}\b)", column)
+        else None
+    )

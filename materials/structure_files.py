@@ -1,0 +1,82 @@
+"""Reads a structure from a CIF, magnetic CIF, POSCAR or pymatgen JSON file, by its content."""
+
+import json
+import re
+import warnings
+
+from pymatgen.core import Structure
+from pymatgen.io.vasp import Poscar
+
+from .cif import read_block
+from .cif_blocks import structure_blocks
+from .crystal import MAX_ATOMS, Crystal
+from .errors import InputError, LimitError
+from .pymatgen_bridge import from_pymatgen
+from .uploads import check_size, text_of
+
+POSCAR_COORDINATES = re.compile(r"^\s*(direct|cartesian|[dck])\s*$", re.I | re.M)
+
+
+def read_structure(data: bytes, block: str | None = None) -> tuple[Crystal, list[str]]:
+    """The structure, and what the user should know of how it was read.
+
+    `block` picks a CIF data block, by its name or its number from 1.
+    """
+    check_size(data)
+    text = text_of(data)
+    if text.lstrip().startswith("{"):
+        return _from_json(text), []
+    if not re.search(r"^\s*data_", text, re.I | re.M) and POSCAR_COORDINATES.search(text):
+        return _from_poscar(text), []
+    blocks = structure_blocks(text)
+    names = ", ".join(b.name[:40] for b in blocks[:20])
+    picked = [b for n, b in enumerate(blocks, 1) if block is None or block in (b.name, str(n))]
+    if not picked:
+        raise InputError(f"The CIF has no structure block {str(block)[:40]!r}. It has {names}.")
+    structure = read_block(picked[0])
+    if len(picked) == 1:
+        return structure.crystal, structure.notes
+    note = (
+        f"The CIF holds {len(blocks)} structures ({names}), and the first was used. "
+        "Set `block` to a name or number to pick another."
+    )
+    return structure.crystal, [note, *structure.notes]
+
+
+def _from_json(text: str) -> Crystal:
+    try:
+        document = json.loads(text)
+        document = document.get("structure", document)
+        # Only these fields pass: pymatgen would import whatever module the other ones name.
+        sites = [
+            {
+                "species": [
+                    {"element": str(s["element"]), "occu": float(s.get("occu", 1))}
+                    for s in site["species"]
+                ],
+                "abc": [float(x) for x in site["abc"]],
+            }
+            for site in document["sites"][: MAX_ATOMS + 1]
+        ]
+        matrix = [[float(x) for x in row] for row in document["lattice"]["matrix"]]
+        structure = Structure.from_dict({"lattice": {"matrix": matrix}, "sites": sites})
+    except (ValueError, KeyError, TypeError, AttributeError, IndexError, RecursionError) as error:
+        raise InputError(f"The JSON is not a pymatgen structure: {error!r:.200}") from error
+    return from_pymatgen(structure)
+
+
+def _from_poscar(text: str) -> Crystal:
+    lines = text.splitlines()
+    header = [line.split() for line in lines[5:7]]
+    if len(header) < 2 or not header[0] or not header[0][0][0].isalpha():
+        raise InputError("The POSCAR names no elements. Add their symbols above the counts.")
+    if sum(int(n[:9]) for n in header[1] if n.isdecimal()) > MAX_ATOMS:
+        raise LimitError(f"The cell has more than {MAX_ATOMS} atoms, which is the limit.")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            structure = Poscar.from_str(
+                "\n".join(["comment", *lines[1:]]), read_velocities=False
+            ).structure
+    except (ValueError, IndexError, TypeError) as error:
+        raise InputError(f"The POSCAR cannot be read: {error!s:.200}") from error
+    return from_pymatgen(structure)
