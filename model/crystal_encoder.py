@@ -1,0 +1,80 @@
+"""CGCNN (Xie and Grossman 2018) over the orbits of a crystal."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch_geometric.nn import MessagePassing, global_add_pool
+
+from ..materials.elements import MAX_Z
+from ..materials.neighbours import CUTOFF
+from .config import CrystalConfig
+from .features import FEATURES_PER_VALUE, fourier_features
+from .graphs import GraphBatch
+
+
+class GatedConvolution(MessagePassing):
+    """The linear map over [centre, neighbour, edge] is split, so most of it runs once per node."""
+
+    def __init__(self, width: int, gaussians: int) -> None:
+        super().__init__(aggr="add")
+        self.centre = nn.Linear(width, 2 * width)
+        self.neighbour = nn.Linear(width, 2 * width, bias=False)
+        self.edge = nn.Linear(gaussians, 2 * width, bias=False)
+        self.norm = nn.BatchNorm1d(width)
+
+    def forward(self, nodes: Tensor, edge_index: Tensor, edges: Tensor, weights: Tensor) -> Tensor:
+        messages = self.propagate(
+            edge_index,
+            centre=self.centre(nodes),
+            neighbour=self.neighbour(nodes),
+            edge=self.edge(edges),
+            weight=weights,
+        )
+        return nodes + self.norm(messages)
+
+    def message(  # type: ignore[override]
+        self, centre_i: Tensor, neighbour_j: Tensor, edge: Tensor, weight: Tensor
+    ) -> Tensor:
+        return F.glu(centre_i + neighbour_j + edge) * weight[:, None].to(edge.dtype)
+
+
+class CrystalEncoder(nn.Module):
+    def __init__(self, config: CrystalConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.elements = nn.Embedding(MAX_Z + 1, config.width)
+        self.convolutions = nn.ModuleList(
+            GatedConvolution(config.width, config.gaussians) for _ in range(config.layers)
+        )
+        self.readout = nn.Linear(config.width, config.output)
+        self.mix = nn.Linear(config.output, config.output)
+        if config.reciprocal:
+            self.composition = nn.Linear(MAX_Z + 1, config.output)
+            self.symmetry = nn.Embedding(231, config.output)
+            self.size = nn.Linear(2 * FEATURES_PER_VALUE, config.output)
+            nn.init.normal_(self.composition.weight, std=1)
+            nn.init.normal_(self.symmetry.weight, std=0.3)
+
+    def forward(self, batch: GraphBatch) -> Tensor:
+        count = len(batch.spacegroups)
+        species = self.elements(batch.species_numbers) * batch.species_occupancies[:, None]
+        nodes = global_add_pool(species, batch.species_nodes, len(batch.node_shares))
+        centres = torch.linspace(0, CUTOFF, self.config.gaussians, device=nodes.device)
+        offsets = (batch.edge_lengths[:, None] - centres) / centres[1]
+        edges = torch.exp(-offsets.square().clamp(max=30))
+        for convolution in self.convolutions:
+            nodes = convolution(nodes, batch.edge_index, edges, batch.edge_weights)
+        pooled = global_add_pool(
+            F.silu(nodes) * batch.node_shares[:, None], batch.node_graphs, count
+        )
+        features = self.readout(pooled)
+        if self.config.reciprocal:
+            fractions = torch.zeros(count, MAX_Z + 1, device=nodes.device).index_put_(
+                (batch.node_graphs[batch.species_nodes], batch.species_numbers),
+                batch.species_occupancies * batch.node_shares[batch.species_nodes],
+                accumulate=True,
+            )
+            features = features + self.composition(fractions.sqrt())
+            features = features + self.symmetry(batch.spacegroups)
+            features = features + self.size(fourier_features(batch.volumes))
+        return features + self.mix(F.silu(features))
