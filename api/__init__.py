@@ -1,0 +1,34 @@
+"""MatCLIP from Python."""
+
+from ..index import results
+from ..index.entry import PROPERTY_UNITS
+from ..index.options import MAX_PHASES, MAX_TOP_K, PatternOptions, StructureOptions, TextOptions
+from ..materials.errors import InputError, LimitError, MatclipError, NotFoundError, NotReadyError
+from ..materials.pattern_files import SUFFIXES as PATTERN_SUFFIXES
+from ..materials.pattern_files import read_pattern
+from ..materials.scan import Scan
+from ..materials.uploads import MAX_FILE_BYTES, read_file
+from .inputs import StructureFile
+from .library import Library
+
+__all__ = [
+    "MAX_FILE_BYTES",
+    "MAX_PHASES",
+    "MAX_TOP_K",
+    "PATTERN_SUFFIXES",
+    "PROPERTY_UNITS",
+    "InputError",
+    "Library",
+    "LimitError",
+    "MatclipError",
+    "NotFoundError",
+    "NotReadyError",
+    "PatternOptions",
+    "Scan",
+    "StructureFile",
+    "StructureOptions",
+    "TextOptions",
+    "read_file",
+    "read_pattern",
+    "results",
+]

@@ -1,0 +1,1 @@
+"""The catalogue, its derived indexes and the three searches."""

@@ -1,0 +1,74 @@
+"""What the catalogue keeps of one material."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from ..materials.crystal import Crystal, StandardCell
+from ..materials.description import Facts
+from ..materials.spacegroups import spacegroup_symbols
+
+Origin = Literal["computed", "measured", "predicted"]
+
+LOCAL_SOURCE = "local"
+PROPERTY_UNITS = {
+    "band_gap": "eV",
+    "formation_energy_per_atom": "eV/atom",
+    "energy_above_hull": "eV/atom",
+    "total_magnetization": "μB/cell",
+    "bulk_modulus": "GPa",
+    "shear_modulus": "GPa",
+    "density": "g/cm³",
+}
+
+
+@dataclass(frozen=True)
+class Provenance:
+    id: str
+    source: str
+    method: Literal["experiment", "dft"]
+    name: str | None = None
+    title: str | None = None
+    citation: str | None = None
+    ambient: bool | None = None  # None for DFT cells, which have no temperature
+    observed: bool | None = None  # whether anyone has made or found the phase
+    split: str | None = None
+    stable_split: str | None = None
+
+    @property
+    def url(self) -> str | None:
+        return f"https://materialsproject.org/materials/{self.id}" if self.source == "mp" else None
+
+
+@dataclass(frozen=True)
+class Deposit:
+    """A structure as its source gives it."""
+
+    provenance: Provenance
+    crystal: Crystal
+    properties: dict[str, tuple[float, Origin]] = field(default_factory=dict)
+
+
+Loader = Callable[[], Deposit]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A deposit with what is worked out from it at import."""
+
+    provenance: Provenance
+    cell: StandardCell
+    formula: str
+    structure_types: list[str]
+    properties: dict[str, tuple[float, Origin]]
+
+    def facts(self) -> Facts:
+        return Facts(
+            self.formula,
+            self.cell.spacegroup,
+            spacegroup_symbols()[self.cell.spacegroup],
+            self.provenance.name,
+            self.provenance.title,
+            self.structure_types,
+            {k: value for k, (value, origin) in self.properties.items() if origin != "predicted"},
+        )
