@@ -1,0 +1,38 @@
+"""The `matclip` command. Each command imports what it needs, so that `--help` is quick."""
+
+import sys
+
+import typer
+
+from . import catalogue, model, search
+
+app = typer.Typer(
+    help="Find materials by powder X-ray pattern, crystal structure or text.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command("import")(catalogue.import_sources)
+for command in (
+    catalogue.index,
+    catalogue.serve,
+    search.identify,
+    search.search,
+    search.classify,
+    model.train,
+    model.evaluate,
+    model.probe,
+):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app()
+    except Exception as error:
+        from ..api import MatclipError
+
+        if not isinstance(error, MatclipError | OSError):
+            raise
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,38 @@
+"""Builds the FastAPI application."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from anyio import CapacityLimiter
+from fastapi import FastAPI
+
+from ..api import Library
+from . import catalogue_routes, embedding_routes, search_routes
+from .errors import ERROR_REPLIES, handle_errors
+from .settings import Settings
+
+
+def create_app(settings: Settings | None = None) -> FastAPI:
+    """On start, the app builds the starter catalogue if there is none."""
+    settings = settings or Settings()
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        library = Library(settings.home, settings.checkpoint)
+        library.make_ready(progress=True)
+        library.warm_up()
+        app.state.library, app.state.fit_slots = library, CapacityLimiter(settings.concurrent_fits)
+        yield
+
+    app = FastAPI(
+        title="MatCLIP",
+        summary="Find materials by powder X-ray pattern, crystal structure or text.",
+        version=version("matclip"),
+        lifespan=lifespan,
+        responses=ERROR_REPLIES,
+    )
+    handle_errors(app)
+    for routes in (search_routes, embedding_routes, catalogue_routes):
+        app.include_router(routes.router)
+    return app

@@ -1,0 +1,16 @@
+"""The service's settings, read from MATCLIP_* environment variables."""
+
+import os
+from pathlib import Path
+
+from pydantic import Field
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="MATCLIP_", env_ignore_empty=True)
+
+    home: Path | None = None
+    checkpoint: Path | None = None
+    # Pattern searches that run at once. Others wait their turn without holding up light requests.
+    concurrent_fits: int = Field(default_factory=lambda: os.cpu_count() or 1, ge=1)
