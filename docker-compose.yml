@@ -6,6 +6,10 @@ x-common: &common
     - data:/data
   environment:
     MATCLIP_CHECKPOINT: ${MATCLIP_CHECKPOINT:-}
+    MATCLIP_PREDICTORS: ${MATCLIP_PREDICTORS:-}
+    MATCLIP_LLM_URL: ${MATCLIP_LLM_URL:-}
+    MATCLIP_LLM_MODEL: ${MATCLIP_LLM_MODEL:-}
+    MATCLIP_LLM_KEY: ${MATCLIP_LLM_KEY:-}
 
 x-gpu: &gpu
   <<: *common

@@ -1,5 +1,6 @@
 """MatCLIP from Python."""
 
+from ..analysis import results as predictions
 from ..index import results
 from ..index.entry import PROPERTY_UNITS
 from ..index.options import MAX_PHASES, MAX_TOP_K, PatternOptions, StructureOptions, TextOptions
@@ -28,6 +29,7 @@ __all__ = [
     "StructureFile",
     "StructureOptions",
     "TextOptions",
+    "predictions",
     "read_file",
     "read_pattern",
     "results",

@@ -7,7 +7,7 @@ from pathlib import Path
 from numpy.typing import ArrayLike
 from pymatgen.core import IStructure
 
-from ..materials.crystal import StandardCell
+from ..materials.crystal import Crystal, StandardCell
 from ..materials.errors import InputError
 from ..materials.pattern_files import read_pattern
 from ..materials.pymatgen_bridge import from_pymatgen
@@ -19,7 +19,7 @@ from ..materials.uploads import read_file
 
 @dataclass(frozen=True)
 class StructureFile:
-    """The content of a CIF, mCIF, POSCAR or pymatgen JSON file, and which CIF block to read."""
+    """The content of a CIF, mCIF, POSCAR, FHI-aims or JSON file, and which CIF block to read."""
 
     data: bytes
     block: str | None = None
@@ -39,14 +39,15 @@ def as_scan(pattern: PatternInput) -> Scan:
     return Scan.of(*pattern)
 
 
-def as_cell(structure: StructureInput) -> tuple[StandardCell, list[str]]:
-    """The standard cell, and notes on how the file was read."""
+def as_crystal(structure: StructureInput) -> tuple[Crystal, list[str]]:
+    """The structure as given, and notes on how its file was read."""
     if isinstance(structure, IStructure):
-        return standardize(from_pymatgen(structure)), []
-    file = (
-        structure
-        if isinstance(structure, StructureFile)
-        else StructureFile(read_file(Path(structure)))
-    )
-    crystal, notes = read_structure(file.data, file.block)
+        return from_pymatgen(structure), []
+    if not isinstance(structure, StructureFile):
+        structure = StructureFile(read_file(Path(structure)))
+    return read_structure(structure.data, structure.block)
+
+
+def as_cell(structure: StructureInput) -> tuple[StandardCell, list[str]]:
+    crystal, notes = as_crystal(structure)
     return standardize(crystal), notes

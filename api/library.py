@@ -5,13 +5,15 @@ import threading
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from filelock import FileLock
 from platformdirs import user_data_path
 
-from ..index.builder import build_generation, is_current
+from ..analysis.properties import predict_properties
+from ..analysis.results import Explanation, Prediction, TransitionPrediction
+from ..index.builder import Builder
 from ..index.catalogue import Catalogue
 from ..index.generation import Generation, current_folder, made_with
 from ..index.importer import ImportReport, import_source
@@ -20,6 +22,7 @@ from ..index.pattern_search import embed_scan, search_pattern, settle_wavelength
 from ..index.results import (
     Classification,
     Embedding,
+    EmbeddingMap,
     Material,
     PatternResult,
     StructureResult,
@@ -28,12 +31,18 @@ from ..index.results import (
 from ..index.searchable import Searchable
 from ..index.structure_search import embed_cell, search_structure
 from ..index.text_search import check_text, search_text
+from ..index.vectors import Modality
 from ..materials.errors import InputError, NotReadyError
 from ..materials.pattern_files import read_pattern
 from ..materials.radiation import parse_wavelength
 from ..model.checkpoint import BUNDLED
 from ..model.embedder import Embedder
-from .inputs import PatternInput, StructureFile, StructureInput, as_cell, as_scan
+from ..model.property_predictor import PropertyPredictor, predictor_folder
+from .inputs import PatternInput, StructureFile, StructureInput, as_cell, as_crystal, as_scan
+
+if TYPE_CHECKING:
+    from ..analysis.conductors import ConductorModel
+    from ..analysis.transitions import TransitionClassifier
 
 MAX_LABELS = 100
 
@@ -41,25 +50,39 @@ MAX_LABELS = 100
 class Library:
     """A catalogue with its indexes and model. One instance can serve many threads.
 
-    `home` and `checkpoint` default to MATCLIP_HOME and MATCLIP_CHECKPOINT, and those to the user's
-    data folder and the bundled model. Searches take the fields of their options class as keywords.
+    The arguments default to MATCLIP_HOME, MATCLIP_CHECKPOINT and MATCLIP_PREDICTORS, and those to
+    the user's data folder and the bundled models. Searches take their options as keywords.
     """
 
     def __init__(
-        self, home: str | Path | None = None, checkpoint: str | Path | None = None
+        self,
+        home: str | Path | None = None,
+        checkpoint: str | Path | None = None,
+        predictors: str | Path | None = None,
     ) -> None:
         self.home = Path(
             home or os.environ.get("MATCLIP_HOME") or user_data_path("matclip")
         ).absolute()
         self.checkpoint = Path(checkpoint or os.environ.get("MATCLIP_CHECKPOINT") or BUNDLED)
+        predictors = predictors or os.environ.get("MATCLIP_PREDICTORS")
+        self.predictors = Path(predictors) if predictors else None
+        if self.predictors and not self.predictors.is_dir():
+            raise NotReadyError(f"The predictors' folder {self.predictors} does not exist.")
         self.catalogue = Catalogue(self.home / "catalogue.sqlite")
-        self._indexes = self.home / "index"
         self._current: Searchable | None = None
         self._switching = threading.Lock()
 
     @cached_property
     def embedder(self) -> Embedder:
         return Embedder(self.checkpoint)
+
+    @cached_property
+    def predictor(self) -> PropertyPredictor:
+        return PropertyPredictor(self.predictors)
+
+    @cached_property
+    def _builder(self) -> Builder:
+        return Builder(self.catalogue, self.home / "index", self.embedder, self.predictor)
 
     def import_source(self, source: str | Path, progress: bool = False) -> ImportReport:
         """Adds "amcsd", a Parquet file, a CIF or a folder of either, and leaves it searchable."""
@@ -73,19 +96,18 @@ class Library:
         if not self.catalogue.sources():
             raise NotReadyError("The catalogue is empty. Run `matclip import amcsd` first.")
         with self._writing():
-            build_generation(self.catalogue, self._indexes, self.embedder, False, progress)
+            self._builder.build(reuse=False, progress=progress)
 
     def make_ready(self, progress: bool = False) -> None:
         """Imports the starter catalogue into an empty one, and indexes with this checkpoint.
 
         An index that is merely behind is left to the import that is bringing it up to date.
         """
-        folder = current_folder(self._indexes)
-        if folder and made_with(folder, self.embedder.fingerprint):
+        if self._builder.usable_folder():
             return
         with self._writing():
             # With no index yet, an import of the starter catalogue may have been cut short.
-            if not folder and self.catalogue.sources() <= {"amcsd"}:
+            if not current_folder(self._builder.root) and self.catalogue.sources() <= {"amcsd"}:
                 import_source(self.catalogue, "amcsd", progress)
             self._update_index(progress)
 
@@ -103,19 +125,18 @@ class Library:
         return FileLock(self.home / "write.lock")
 
     def _update_index(self, progress: bool) -> None:
-        current = is_current(self.catalogue, self._indexes, self.embedder.fingerprint)
-        if not current and self.catalogue.sources():
-            build_generation(self.catalogue, self._indexes, self.embedder, True, progress)
+        if not self._builder.is_current() and self.catalogue.sources():
+            self._builder.build(progress=progress)
 
     @property
     def searchable(self) -> Searchable:
         """The newest generation that this checkpoint made. A search keeps the one it began with."""
-        folder = current_folder(self._indexes)
+        folder = current_folder(self._builder.root)
         if folder is None:
             raise NotReadyError("There is nothing to search yet. Run `matclip import amcsd`.")
         with self._switching:
             outdated = self._current is None or self._current.generation.folder != folder
-            if outdated and made_with(folder, self.embedder.fingerprint):
+            if outdated and made_with(folder, self._builder.stamp):
                 self._current = Searchable(self.catalogue, Generation(folder), self.embedder)
             if self._current is None:
                 raise NotReadyError(
@@ -145,6 +166,53 @@ class Library:
     def material(self, material_id: str, wavelength: float | str = "Cu") -> Material:
         return self.searchable.material(material_id, parse_wavelength(wavelength))
 
+    def predict(self, structure: StructureInput) -> Prediction:
+        cell, notes = as_cell(structure)
+        prediction = predict_properties(self.predictor, cell)
+        prediction.warnings += notes
+        return prediction
+
+    def predict_conductor(self, structure: StructureInput) -> Prediction:
+        """For (Al,Ga,In)₂O₃ alone. The cell is taken as it is, with no symmetrisation."""
+        crystal, notes = as_crystal(structure)
+        prediction = self._conductors.predict(crystal)
+        prediction.warnings += notes
+        return prediction
+
+    def predict_transition(self, structure: StructureInput) -> TransitionPrediction:
+        cell, notes = as_cell(structure)
+        prediction = self._transitions.predict(cell)
+        prediction.warnings += notes
+        return prediction
+
+    def explain(
+        self, structure: StructureInput, subject: str = "is_metal", threshold: float | None = None
+    ) -> Explanation:
+        """`subject` is is_metal, or a gap or the formation energy with a `threshold`."""
+        from ..analysis.counterfactuals import explain
+        from ..analysis.narrator import Narrator
+
+        cell, notes = as_cell(structure)
+        explanation = explain(
+            self.searchable, cell, predict_properties(self.predictor, cell), subject, threshold
+        )
+        explanation.warnings += notes
+        narrator = Narrator.from_environment()
+        return narrator.retell(explanation) if narrator else explanation
+
+    # The specialists' libraries take seconds to import, so they wait until they are asked for.
+    @cached_property
+    def _conductors(self) -> "ConductorModel":
+        from ..analysis.conductors import ConductorModel
+
+        return ConductorModel.load(predictor_folder("conductor", self.predictors))
+
+    @cached_property
+    def _transitions(self) -> "TransitionClassifier":
+        from ..analysis.transitions import TransitionClassifier
+
+        return TransitionClassifier(predictor_folder("transition", self.predictors))
+
     def embed_pattern(
         self, pattern: PatternInput, wavelength: float | str | None = None
     ) -> Embedding:
@@ -159,6 +227,16 @@ class Library:
 
     def embed_text(self, text: str) -> Embedding:
         return self._embedding(self.embedder.texts([check_text(text)])[0], [])
+
+    def locate(
+        self, embedding: Sequence[float], ids: Sequence[str] = (), target: Modality = "structure"
+    ) -> EmbeddingMap:
+        """Where an embedding and some entries lie on a 2D map of the `target` index."""
+        searchable, vector = self.searchable, np.asarray(embedding, float)
+        if vector.shape != (self.embedder.size,) or not abs(np.linalg.norm(vector) - 1) < 0.01:
+            raise InputError(f"An embedding has {self.embedder.size} numbers, and unit length.")
+        rows = [searchable.generation.row_of(material_id) for material_id in ids]
+        return searchable.atlas(target).locate(vector, rows)
 
     def classify_pattern(
         self, pattern: PatternInput, labels: Sequence[str], wavelength: float | str | None = None

@@ -19,8 +19,7 @@ from cases import Case, read_cases
 from matclip.api import Library
 from matclip.index.filters import Filters, meet_all
 from matclip.index.identification import Identification
-from matclip.index.ranking import RELATED, WEIGHTS_FILE, Measures, Ranking, Weights
-from matclip.materials.elements import MAX_Z, atomic_number
+from matclip.index.ranking import WEIGHTS_FILE, Candidate, Measures, Ranking, Weights
 from matclip.materials.preparation import prepare
 from matclip.materials.radiation import parse_wavelength
 from scipy.optimize import minimize
@@ -29,10 +28,12 @@ from tqdm import tqdm
 
 RIDGE = 1.5  # on weights of standardised measures
 FOLDS = 5
+SAME_PATTERN = 0.9
+WRONG_ANODE = 1.78897 / 1.5406
 # With so few scans, a free fit finds nonsense, such as a reward for strain. These signs are fixed.
 FOR = (
     "gain share_of_scan large_share significance crystallinity measured_cell observed mineral "
-    "often_measured often_computed elastic_data brings_element lead formula_lead family_lead"
+    "common often_measured often_computed elastic_data brings_element lead formula_lead family_lead"
 ).split()
 AGAINST = (
     "misfit free_misfit local_misfit local_free_misfit absent_peaks position_misfit "
@@ -61,6 +62,8 @@ class Example:
     setting: Setting
     ranking: Ranking
     right_rows: set[int]
+    # The fitted rows whose pattern is that of a true phase, whether or not the catalogue has it.
+    present_rows: set[int]
 
     @property
     def fold(self) -> int:
@@ -88,38 +91,65 @@ def settings_for(case: Case, number: int) -> Iterator[Setting]:
 
 
 def collect(library: Library, case: Case, number: int) -> list[Example]:
-    searchable = library.searchable
-    generation, scan, examples = searchable.generation, case.scan(), []
+    generation = library.searchable.generation
     truths = [{generation.row_of(name) for name in accepted} for accepted in case.accepted]
-    for setting in settings_for(case, number):
-        extra = np.random.default_rng(number).choice(EXTRA_ELEMENTS, 3 * setting.padded).tolist()
-        elements = [*case.elements, *extra] if setting.elements else []
-        filters = Filters(source=setting.source, elements=elements)
-        allowed, _ = meet_all(generation, list(filters.conditions(generation)))
-        if setting.hidden:
-            allowed &= ~np.isin(
-                generation["phase"], generation["phase"][list(set().union(*truths))]
-            )
-        listed = np.zeros(MAX_Z + 1, bool)
-        listed[[atomic_number(symbol) for symbol in elements]] = True
-        wavelength = parse_wavelength(case.wavelength)
-        prepared = prepare(scan, min(wavelength * 1.16122**setting.wrong_anode, 3))
-        if not prepared:
-            continue
+    seen = [
+        (setting, ranking, taken)
+        for setting in settings_for(case, number)
+        for ranking, taken in _rankings(library, case, setting, set().union(*truths), number)
+    ]
+    fair = [c for setting, ranking, _ in seen if not setting.wrong_anode for c in ranking.fitted]
+    patterns = [_true_pattern([c for c in fair if c.row in rows]) for rows in truths]
+    examples, winners = [], {}
+    for setting, ranking, taken in seen:
+        right, present = set(), set()
+        for rows, pattern in zip(truths, patterns, strict=True):
+            if setting.wrong_anode or any(
+                row in rows or _resembles(winners[row], pattern) for row in taken
+            ):
+                continue
+            right |= rows
+            present |= {c.row for c in ranking.fitted if c.row in rows or _resembles(c, pattern)}
+        winners[ranking.best.row] = ranking.best
+        examples.append(Example(case, setting, _light(ranking), right, present))
+    return examples
 
-        def observe(ranking: Ranking, taken: list[int], setting: Setting = setting) -> None:
-            right = set().union(*(rows for rows in truths if not rows & set(taken)))
-            examples.append(
-                Example(case, setting, _light(ranking), set() if setting.wrong_anode else right)
-            )
 
+def _rankings(
+    library: Library, case: Case, setting: Setting, true_rows: set[int], seed: int
+) -> list[tuple[Ranking, list[int]]]:
+    searchable, seen = library.searchable, []
+    generation = searchable.generation
+    extra = np.random.default_rng(seed).choice(EXTRA_ELEMENTS, 3 * setting.padded).tolist()
+    filters = Filters(setting.source, [*case.elements, *extra] if setting.elements else [])
+    allowed, _ = meet_all(generation, list(filters.conditions(generation)))
+    if setting.hidden:
+        allowed &= ~np.isin(generation["phase"], generation["phase"][list(true_rows)])
+    wavelength = parse_wavelength(case.wavelength) * WRONG_ANODE**setting.wrong_anode
+    if prepared := prepare(case.scan(), wavelength):
         search = Identification(
-            prepared, library.catalogue, searchable.shortlister, allowed, listed, observer=observe
+            prepared, library.catalogue, searchable.shortlister, allowed, filters.listed()
         )
+        search.observer = lambda ranking, taken: seen.append((ranking, taken))
         first = search.first_ranking()
         if setting.max_phases > 1:
             search.explain(first, setting.max_phases)
-    return examples
+    return seen
+
+
+def _roots(candidate: Candidate) -> np.ndarray:
+    curve = candidate.fit.curve / (candidate.fit.curve.max() + 1e-30)
+    roots = np.sqrt(curve + 0.01) - 0.1
+    return roots / (np.linalg.norm(roots) + 1e-30)
+
+
+def _true_pattern(candidates: list[Candidate]) -> np.ndarray | None:
+    best = min(candidates, key=lambda candidate: candidate.measures["misfit"], default=None)
+    return best and _roots(best)
+
+
+def _resembles(candidate: Candidate, pattern: np.ndarray | None) -> bool:
+    return pattern is not None and _roots(candidate) @ pattern > SAME_PATTERN
 
 
 def _light(ranking: Ranking) -> Ranking:
@@ -146,9 +176,8 @@ def fit_weights(examples: list[Example]) -> Weights:
 
 
 def _outcome(ranking: Ranking, example: Example) -> tuple[bool, bool]:
-    """Whether the best candidate is right, and whether it or one with much its pattern is."""
-    right = np.array([candidate.row in example.right_rows for candidate in ranking.candidates])
-    return right[0], right[ranking.resemblance(ranking.best) > RELATED].any()
+    """Whether the best candidate is right, and whether its pattern at least is."""
+    return ranking.best.row in example.right_rows, ranking.best.row in example.present_rows
 
 
 def _fit_utility(examples: list[Example]) -> Measures:

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from . import catalogue, model, search
+from . import catalogue, model, predict, search
 
 app = typer.Typer(
     help="Find materials by powder X-ray pattern, crystal structure or text.",
@@ -20,9 +20,13 @@ for command in (
     search.identify,
     search.search,
     search.classify,
+    predict.predict,
+    predict.explain,
     model.train,
     model.evaluate,
     model.probe,
+    predict.train_predictor,
+    predict.evaluate_predictor,
 ):
     app.command()(command)
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from .output import Format, print_rows, warn
+from .output import Format, Output, print_rows, warn
 
 
 def train(
@@ -51,7 +51,7 @@ def evaluate(
 def probe(
     table: Annotated[Path, typer.Argument(help="A CSV with an `id` or a `file` column.")],
     column: Annotated[str, typer.Argument(help="The property to learn: numbers or classes.")],
-    output: Annotated[Format, typer.Option("--format")] = Format.table,
+    output: Output = Format.table,
 ) -> None:
     """Fit a linear probe on frozen embeddings, and report its held-out error."""
     from ..api import Library

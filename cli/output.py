@@ -5,7 +5,9 @@ import re
 import sys
 from collections.abc import Sequence
 from enum import StrEnum
-from typing import Any
+from typing import Annotated, Any
+
+import typer
 
 Row = dict[str, Any]
 
@@ -14,6 +16,19 @@ class Format(StrEnum):
     table = "table"
     csv = "csv"
     json = "json"
+
+
+Output = Annotated[Format, typer.Option("--format")]
+
+
+def print_reply(reply: Any, rows: Sequence[Row], notes: Sequence[str], output: Format) -> None:
+    """The whole reply as JSON, or its main rows with the notes on standard error."""
+    if output == Format.json:
+        print(reply.model_dump_json(indent=2))
+        return
+    for note in notes:
+        warn(note)
+    print_rows(rows, output)
 
 
 def warn(message: str) -> None:

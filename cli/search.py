@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from .output import Format, Row, print_rows, warn
+from .output import Format, Output, Row, print_reply, print_rows, warn
 
 if TYPE_CHECKING:
     from ..api import results
@@ -19,7 +19,6 @@ Source = Annotated[str | None, typer.Option(help="amcsd, mp or local.")]
 Wavelength = Annotated[
     str | None, typer.Option(help="In Å, or an anode. The default is the file's.")
 ]
-Output = Annotated[Format, typer.Option("--format")]
 
 
 def identify(
@@ -129,20 +128,15 @@ def search(
     else:
         result = library.search_text(text, offset=offset, **options)
         readings = [f"{reading.words}: {reading.meaning}" for reading in result.query.readings]
-    if output == Format.json:
-        print(result.model_dump_json(indent=2))
-        return
-    for message in [*(f"Read as {reading}" for reading in readings), *result.warnings]:
-        warn(message)
-    print_rows([_match_row(match) for match in result.matches], output)
+    notes = [*(f"Read as {reading}" for reading in readings), *result.warnings]
+    print_reply(result, [_match_row(match) for match in result.matches], notes, output)
 
 
 def _match_row(match: "results.Match") -> Row:
     fields = ("id", "formula", "name", "spacegroup_symbol", "score", "identical", "same_framework")
     row: Row = {name: getattr(match, name) for name in fields if hasattr(match, name)}
-    return row | {
-        name: match.properties[name].value for name in ("band_gap", "energy_above_hull", "density")
-    }
+    gap, hull = match.properties["band_gap"], match.properties["energy_above_hull"]
+    return row | {"pbe_gap": gap.value, "gap_origin": gap.origin, "energy_above_hull": hull.value}
 
 
 def classify(
@@ -160,11 +154,7 @@ def classify(
         result = Library().classify_pattern(file, labels, wavelength)
     else:
         result = Library().classify_structure(file, labels)
-    if output == Format.json:
-        print(result.model_dump_json(indent=2))
-        return
-    for message in result.warnings:
-        warn(message)
-    print_rows(
-        [{"label": k, "predicted_probability": p} for k, p in result.probabilities.items()], output
-    )
+    rows = [
+        {"label": label, "predicted_probability": p} for label, p in result.probabilities.items()
+    ]
+    print_reply(result, rows, result.warnings, output)

@@ -75,7 +75,9 @@ def amcsd_deposit(row: dict[str, Any]) -> Deposit:
         ambient=is_ambient(title),
         observed=not is_hypothetical(f"{name} {title}"),
     )
-    return Deposit(provenance, expand(lattice_of(parameters), operations, sites))
+    return Deposit(
+        provenance, expand(lattice_of(parameters), operations, sites), {}, row["formula"]
+    )
 
 
 def _cell_value(text: str) -> float:

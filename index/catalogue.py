@@ -30,6 +30,7 @@ SCHEMA = f"""
         observed INTEGER,
         split TEXT,
         stable_split TEXT,
+        gap_release TEXT,
         formula TEXT NOT NULL,
         spacegroup INTEGER NOT NULL,
         structure_types TEXT NOT NULL,  -- JSON list

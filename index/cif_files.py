@@ -42,4 +42,4 @@ def _deposit(material_id: str, block: Block, computed: bool) -> Deposit:
         ambient=None if computed else structure.ambient,
         observed=None if computed else True,
     )
-    return Deposit(provenance, structure.crystal)
+    return Deposit(provenance, structure.crystal, {}, structure.stated_formula)

@@ -2,8 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
+import numpy as np
+
+from ..materials.composition import with_stated_hydrogen
 from ..materials.crystal import Crystal, StandardCell
 from ..materials.description import Facts
 from ..materials.spacegroups import spacegroup_symbols
@@ -13,6 +17,7 @@ Origin = Literal["computed", "measured", "predicted"]
 LOCAL_SOURCE = "local"
 PROPERTY_UNITS = {
     "band_gap": "eV",
+    "experimental_band_gap": "eV",
     "formation_energy_per_atom": "eV/atom",
     "energy_above_hull": "eV/atom",
     "total_magnetization": "μB/cell",
@@ -34,9 +39,12 @@ class Provenance:
     observed: bool | None = None  # whether anyone has made or found the phase
     split: str | None = None
     stable_split: str | None = None
+    gap_release: str | None = None  # which release of the source the band gap is from
 
     @property
     def url(self) -> str | None:
+        if self.source == "amcsd":
+            return "http://rruff.geo.arizona.edu/AMS/amcsd.php"
         return f"https://materialsproject.org/materials/{self.id}" if self.source == "mp" else None
 
 
@@ -47,6 +55,7 @@ class Deposit:
     provenance: Provenance
     crystal: Crystal
     properties: dict[str, tuple[float, Origin]] = field(default_factory=dict)
+    stated_formula: str | None = None
 
 
 Loader = Callable[[], Deposit]
@@ -61,6 +70,16 @@ class Entry:
     formula: str
     structure_types: list[str]
     properties: dict[str, tuple[float, Origin]]
+
+    @cached_property
+    def amounts(self) -> np.ndarray:
+        """Atoms per cell by atomic number, with the hydrogen that only the formula has."""
+        located = self.cell.crystal.amounts
+        return (
+            located
+            if self.provenance.method == "dft"
+            else with_stated_hydrogen(located, self.formula)
+        )
 
     def facts(self) -> Facts:
         return Facts(

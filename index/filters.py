@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..materials.crystal import CRYSTAL_SYSTEMS
-from ..materials.elements import atomic_number
+from ..materials.elements import MAX_Z, atomic_number
 from ..materials.errors import InputError
 from ..materials.spacegroups import parse_spacegroup
 from .entry import PROPERTY_UNITS
@@ -27,6 +27,11 @@ class Filters:
     crystal_system: str | None = None
     spacegroup: int | str | None = None
     ranges: Mapping[str, Range] = field(default_factory=dict)  # a missing value meets no range
+
+    def listed(self) -> np.ndarray:
+        """By atomic number, the elements that the sample may contain. None is set if any may be."""
+        symbols = (*self.elements, *self.require_elements) if self.elements else ()
+        return np.isin(np.arange(MAX_Z + 1), [atomic_number(symbol) for symbol in symbols])
 
     def conditions(self, generation: Generation) -> Iterator[Condition]:
         if self.source:

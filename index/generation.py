@@ -9,6 +9,8 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from ..materials.errors import NotFoundError
+from ..model.embedder import Embedder
+from ..model.property_predictor import PropertyPredictor
 from .vectors import MODALITIES, VectorIndex
 
 # Raise it whenever a derived file changes its layout or meaning, and indexes are built anew.
@@ -23,13 +25,17 @@ def current_folder(root: Path) -> Path | None:
         return None
 
 
-def read_manifest(folder: Path) -> dict[str, Any]:
-    return json.loads((folder / MANIFEST).read_bytes())
+def stamp_of(embedder: Embedder, predictor: PropertyPredictor) -> dict[str, Any]:
+    """What a generation's manifest must say for these models to use it."""
+    return {
+        "layout": LAYOUT,
+        "checkpoint": embedder.fingerprint,
+        "predictors": predictor.fingerprint,
+    }
 
 
-def made_with(folder: Path, checkpoint: str) -> bool:
-    manifest = read_manifest(folder)
-    return (manifest["layout"], manifest["checkpoint"]) == (LAYOUT, checkpoint)
+def made_with(folder: Path, stamp: dict[str, Any]) -> bool:
+    return json.loads((folder / MANIFEST).read_bytes()) == stamp
 
 
 class Generation:
@@ -37,12 +43,16 @@ class Generation:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.checkpoint: str = read_manifest(folder)["checkpoint"]
         table = pq.read_table(folder / TABLE)
         self.columns = {name: table[name].to_numpy() for name in table.column_names}
-        self.lines, self.sketches, self.fractions = (
+        self.lines, self.sketches, self.predictions, self.fractions = (
             np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r"))
-            for name in ("lines", "sketches", "fractions")  # fractions: (atomic number, row)
+            for name in (
+                "lines",
+                "sketches",
+                "predictions",
+                "fractions",
+            )  # fractions: (atomic number, row)
         )
         self.indexes = {name: VectorIndex(folder / f"{name}.faiss") for name in MODALITIES}
         self._equal_rows: dict[str, dict[str, np.ndarray]] = {}

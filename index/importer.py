@@ -56,7 +56,13 @@ def analyse(deposit: Deposit) -> Entry:
     origin: Origin = "computed" if computed else "measured"
     properties = dict(deposit.properties)
     properties.setdefault("density", (round(deposit.crystal.density, 4), origin))
-    return Entry(deposit.provenance, cell, formula_of(cell), structure_types(cell), properties)
+    return Entry(
+        deposit.provenance,
+        cell,
+        formula_of(cell, deposit.stated_formula),
+        structure_types(cell),
+        properties,
+    )
 
 
 def _loaders(source: str | Path, report: ImportReport) -> tuple[Iterable[tuple[str, Loader]], int]:
@@ -113,5 +119,7 @@ def _analyse_chunk(chunk: list[tuple[str, Loader, int | None]]) -> tuple[list[Ro
 
 
 def _digest(deposit: Deposit) -> int:
-    content = repr((deposit.provenance, deposit.properties)).encode() + pack(deposit.crystal)
+    content = repr(
+        (deposit.provenance, deposit.properties, deposit.stated_formula)
+    ).encode() + pack(deposit.crystal)
     return int.from_bytes(hashlib.blake2b(content, digest_size=8).digest(), signed=True)

@@ -63,6 +63,7 @@ class StructureOptions(SearchOptions):
 @dataclass(frozen=True)
 class TextOptions(SearchOptions):
     offset: int = 0
+    ignore: Sequence[int] = ()  # readings to leave out, by their place
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -43,7 +43,9 @@ def _deposit(row: dict[str, Any]) -> Deposit:
         properties: dict[str, tuple[float, Origin]] = {
             name: (float(f"{row[name]:.7g}"), "computed")
             for name in PROPERTY_UNITS
-            if row.get(name) is not None and math.isfinite(row[name])
+            if name != "experimental_band_gap"
+            and row.get(name) is not None
+            and math.isfinite(row[name])
         }
     except (TypeError, ValueError) as error:
         raise InputError(f"A column has the wrong shape or type: {error}") from error
@@ -57,5 +59,6 @@ def _deposit(row: dict[str, Any]) -> Deposit:
         observed=row.get("experimentally_observed"),
         split=row.get("split"),
         stable_split=row.get("stable_split"),
+        gap_release=row.get("band_gap_release"),
     )
     return Deposit(provenance, crystal.checked(), properties)

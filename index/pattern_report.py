@@ -56,15 +56,13 @@ def report(
     highest = np.sort(np.argsort(-heights)[:MOST_PEAKS])
     spacings = 1 / q_of(angles, mixture.scan.wavelength)
     fields = {
-        "verdict": verdict if present >= PLAUSIBLE else "no confident match",
+        "verdict": verdict if confidence >= PLAUSIBLE else "no confident match",
         "confidence": confidence,
         "phases": phases,
         "matches": matches[: options.top_k],
         "unexplained_peaks": [
-            Peak(
-                two_theta=round(angles[n], 3), d=round(spacings[n], 4), height=round(heights[n], 3)
-            )
-            for n in highest.tolist()
+            Peak(two_theta=angles[n].round(3), d=spacings[n].round(4), height=heights[n].round(3))
+            for n in map(int, highest)
         ],
         "fit": _fit(mixture),
         "curves": _curves(mixture, order, phases) if options.curves else None,
@@ -161,7 +159,9 @@ def _warnings(mixture: Mixture, phases: list[Phase], leftover: float, present: f
             "No confident match. The sample may be amorphous, the catalogue may lack its phase, "
             "or the wavelength may be wrong."
         )
-    elif leftover > 0.1:
+    elif phases[0].confidence < PLAUSIBLE:
+        warnings.append("The pattern fits, but so might another phase's. See the look-alikes.")
+    if present >= PLAUSIBLE and leftover > 0.1:
         warnings.append(
             f"A peak of {leftover:.0%} of the highest is unexplained. Weight fractions leave out "
             "whatever causes it."

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from ..materials.elements import MAX_Z, atomic_number
 from ..materials.errors import InputError
 from ..materials.preparation import prepare
 from ..materials.radiation import ANODES, anode_of, parse_wavelength
@@ -136,12 +135,9 @@ def _attempt(
     prepared = prepare(scan, wavelength, options.geometry or scan.geometry or "flat")
     if not prepared:
         return None
-    listed = np.zeros(MAX_Z + 1, bool)
-    if options.elements:
-        listed[[atomic_number(s) for s in (*options.elements, *options.require_elements)]] = True
     depth = max(FITTED_PHASES, options.top_k + 2)
     identification = Identification(
-        prepared, library.catalogue, library.shortlister, allowed, listed, depth
+        prepared, library.catalogue, library.shortlister, allowed, options.listed(), depth
     )
     return Attempt(wavelength, identification, identification.first_ranking(first_allowed))
 

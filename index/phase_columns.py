@@ -1,10 +1,16 @@
 """What each entry gains from the other entries of its phase."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 
-from ..materials.composition import composition_distance
+from ..materials.composition import composition_distance, reduced_formula
 from .entry import PROPERTY_UNITS
 from .phases import IMPURITY
+
+COMMON_PHASES = Path(__file__).with_name("common_phases.txt")
+LASTING_HULL = 0.03  # eV/atom
 
 
 def phase_columns(columns: dict[str, np.ndarray], fractions: np.ndarray) -> dict[str, np.ndarray]:
@@ -30,8 +36,19 @@ def phase_columns(columns: dict[str, np.ndarray], fractions: np.ndarray) -> dict
         "phase_name": np.where(columns["name"] != "", columns["name"], columns["name"][phases]),
         "ambient_entries": np.bincount(phases, ambient, count)[phases],
         "phase_observed": np.bincount(phases, columns["observed"], count)[phases] > 0,
+        "common": np.bincount(phases, _is_common(columns), count)[phases] > 0,
     }
     return shared | {"familiarity": _familiarity(columns | shared)}
+
+
+def _is_common(columns: dict[str, np.ndarray]) -> np.ndarray:
+    """Of an everyday substance, and in a form that lasts at ambient conditions."""
+    listed = re.sub(r"#.*", "", COMMON_PHASES.read_text(encoding="utf-8")).split()
+    formulas = set(map(reduced_formula, listed))
+    lasting = columns["ambient"] | (
+        columns["from_dft"] & ~(columns["energy_above_hull"] > LASTING_HULL)
+    )
+    return np.array([f in formulas for f in columns["formula"]]) & lasting & columns["observed"]
 
 
 def _familiarity(columns: dict[str, np.ndarray]) -> np.ndarray:
@@ -45,6 +62,7 @@ def _familiarity(columns: dict[str, np.ndarray]) -> np.ndarray:
         + 0.3 * np.isfinite(columns["bulk_modulus"])
         + 0.1 * np.isfinite(columns["band_gap"])
         + 0.3 * columns["ambient"]
+        + 1.0 * columns["common"]
         - 1.0 * (~columns["from_dft"] & ~(columns["ambient"] & columns["observed"]))
         + 0.8 * columns["stoichiometric"]
         - 0.5 * (columns["spacegroup"] == 1)

@@ -71,6 +71,7 @@ def prior_measures(
         "observed": float(generation["phase_observed"][row]),
         "hypothetical": float(generation["hypothetical"][row]),
         "mineral": float(generation["phase_name"][row] != ""),
+        "common": float(generation["common"][row]),
         "often_measured": float(np.log1p(min(generation["ambient_entries"][row], 20))),
         "above_hull": float(np.log1p(np.clip(hull, 0, 1) / 0.02))
         if from_dft and hull == hull

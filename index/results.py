@@ -8,10 +8,13 @@ from .entry import Origin
 
 
 class Property(BaseModel):
-    value: float | None = Field(description="Null where it is not known.")
+    value: bool | float | None = Field(description="Null where it is not known.")
     unit: str
     origin: Origin | None
     from_id: str | None = Field(None, description="The DFT twin that the value is taken from.")
+    interval: tuple[float, float] | None = Field(None, description="Holds 90% of true values.")
+    probability: float | None = Field(None, description="That a predicted boolean is true.")
+    unlike_training_data: bool | None = Field(None, description="If so, trust the prediction less.")
 
 
 class Match(BaseModel):
@@ -54,12 +57,25 @@ class SimulatedPattern(BaseModel):
     reflections: list[Reflection]
 
 
+class Site(BaseModel):
+    """A mixed site is given as its main element."""
+
+    element: str
+    occupancy: float
+    position: tuple[float, float, float] = Field(
+        description="Fractional, in the conventional cell."
+    )
+    radius: float = Field(description="Covalent, in Å.")
+
+
 class Material(Match):
     score: float = Field(1.0, exclude=True)
     title: str | None
     citation: str | None
     url: str | None
     cell: Cell
+    lattice: list[tuple[float, float, float]] = Field(description="The rows a, b and c, in Å.")
+    sites: list[Site]
     same_phase: list[str] = Field(description="The other entries of this phase.")
     cif: str
     pattern: SimulatedPattern
@@ -171,6 +187,7 @@ class Reading(BaseModel):
     words: str
     meaning: str
     kind: Literal["constraint", "preference", "order"]
+    ignored: bool = False
 
 
 class TextQuery(BaseModel):
@@ -196,3 +213,22 @@ class Embedding(BaseModel):
 class Classification(BaseModel):
     probabilities: dict[str, float] = Field(description="Predicted, and the likeliest first.")
     warnings: list[str]
+
+
+class MapPoint(BaseModel):
+    """From 0 to 1."""
+
+    x: float
+    y: float
+
+
+class MapEntry(MapPoint):
+    id: str
+    formula: str
+    crystal_system: str
+
+
+class EmbeddingMap(BaseModel):
+    query: MapPoint
+    matches: list[MapEntry]
+    landmarks: list[MapEntry]

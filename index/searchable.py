@@ -1,20 +1,25 @@
 """A catalogue, one generation and the checkpoint that made it: what every search works from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
+from itertools import product
 from typing import Any
 
+import gemmi
 import numpy as np
 
 from ..materials.cif_writer import write_cif
-from ..materials.crystal import cell_parameters
+from ..materials.crystal import StandardCell, cell_parameters
 from ..materials.description import describe
 from ..materials.reflections import compute_reflections, q_of
 from ..model.embedder import Embedder
 from .catalogue import Catalogue
+from .embedding_map import Atlas
 from .entry import PROPERTY_UNITS, Entry
 from .generation import Generation
-from .results import Cell, Material, Property, Reflection, SimulatedPattern
+from .predicted import FLAGS, flag_from, predicted_properties
+from .results import Cell, Material, Property, Reflection, SimulatedPattern, Site
 from .shortlist import Shortlister
 from .text_reader import TextReader
 
@@ -36,22 +41,18 @@ class Searchable:
     def text_reader(self) -> TextReader:
         return TextReader(self.generation)
 
+    @cached_property
+    def atlas(self) -> Callable[[str], Atlas]:
+        """The map of an index, laid out when it is first asked for."""
+        return cache(partial(Atlas, self.generation))
+
     def entry(self, row: int) -> Entry:
         (entry,) = self.catalogue.entries([self.generation["key"][row]])
         return entry
 
     def match_fields(self, row: int, score: float) -> dict[str, Any]:
-        entry, twin_row = self.entry(row), self.generation["twin"][row]
+        entry = self.entry(row)
         provenance, facts = entry.provenance, entry.facts()
-        twin = self.entry(twin_row) if twin_row >= 0 else None
-        properties = {}
-        for name, unit in PROPERTY_UNITS.items():
-            borrowed = (
-                twin if twin and name not in entry.properties and name in twin.properties else None
-            )
-            value, origin = (borrowed or entry).properties.get(name, (None, None))
-            from_id = borrowed.provenance.id if borrowed else None
-            properties[name] = Property(value=value, unit=unit, origin=origin, from_id=from_id)
         return {
             "id": provenance.id,
             "formula": entry.formula,
@@ -65,9 +66,34 @@ class Searchable:
             "crystal_system": facts.system,
             "structure_types": facts.structure_types,
             "description": describe(facts),
-            "properties": properties,
+            "properties": self._properties(row, entry),
             "score": round(float(score), 6),
         }
+
+    def _properties(self, row: int, entry: Entry) -> dict[str, Property]:
+        """The entry's own values, then its twin's, then predictions, then nulls."""
+        generation = self.generation
+        gap = (generation[f"experimental_band_gap{part}"][row].item() for part in ("", "_margin"))
+        properties = {
+            name: Property(value=None, unit=unit, origin=None)
+            for name, unit in PROPERTY_UNITS.items()
+        }
+        properties |= predicted_properties(generation.predictions[row], *gap)
+        twin = generation["twin"][row]
+        for source in [self.entry(twin), entry] if twin >= 0 else [entry]:
+            from_id = None if source is entry else source.provenance.id
+            for name, (value, origin) in source.properties.items():
+                properties[name] = Property(
+                    value=value, unit=PROPERTY_UNITS[name], origin=origin, from_id=from_id
+                )
+        for flag, name in FLAGS.items():
+            known = properties[name]
+            if known.value is not None and known.origin != "predicted":
+                value = bool(flag_from(flag, known.value))
+                properties[flag] = known.model_copy(update={"value": value, "unit": ""})
+        if not generation["band_gap_predicted"][row]:
+            properties["experimental_band_gap"].unlike_training_data = None
+        return properties
 
     def material(self, material_id: str, wavelength: float) -> Material:
         generation = self.generation
@@ -89,6 +115,8 @@ class Searchable:
             citation=provenance.citation,
             url=provenance.url,
             cell=cell_of(cell_parameters(entry.cell.conventional_lattice)),
+            lattice=entry.cell.conventional_lattice.round(5).tolist(),
+            sites=_conventional_sites(entry.cell),
             same_phase=[other for other in siblings if other != material_id],
             cif=write_cif(entry.cell, material_id, remarks),
             pattern=SimulatedPattern(
@@ -98,6 +126,25 @@ class Searchable:
                 ),
             ),
         )
+
+
+def _conventional_sites(cell: StandardCell) -> list[Site]:
+    crystal = cell.crystal
+    fullest = np.argsort(-crystal.occupancies, kind="stable")
+    rows = fullest[np.unique(crystal.sites[1][fullest], return_index=True)[1]]
+    back = np.linalg.inv(cell.to_conventional)
+    centrings = np.unique((np.array(list(product(range(3), repeat=3))) @ back).round(5) % 1, axis=0)
+    elements = [gemmi.Element(z) for z in crystal.numbers[rows].tolist()]
+    return [
+        Site(
+            element=element.name,
+            occupancy=crystal.occupancies[row],
+            position=position,
+            radius=round(element.covalent_r, 2),
+        )
+        for row, element in zip(rows, elements, strict=True)
+        for position in ((crystal.positions[row] @ back + centrings).round(5) % 1).tolist()
+    ]
 
 
 def cell_of(parameters: np.ndarray) -> Cell:
@@ -116,5 +163,5 @@ def reflection_list(
             two_theta=round(two_theta[n], 4),
             intensity=round(100 * relative[n], 2),
         )
-        for n in np.sort(strongest[relative[strongest] >= WEAKEST_LISTED]).tolist()
+        for n in sorted(map(int, strongest[relative[strongest] >= WEAKEST_LISTED]))
     ]

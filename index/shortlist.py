@@ -19,7 +19,7 @@ from .generation import Generation
 RETRIEVED = 100  # phases, by embedding
 # Entries that the strain scan adds, of each kind. It finds the minor and the badly textured phases,
 # which the embedding misses.
-SCREENED_MEASURED, SCREENED_OBSERVED, SCREENED_HYPOTHETICAL = 50, 70, 20
+SCREENED_MEASURED, SCREENED_OBSERVED, SCREENED_HYPOTHETICAL, SCREENED_COMMON = 45, 70, 20, 16
 WELL_EXPLAINED = 0.85
 RESTARTED = 12  # real DFT cells that get more starts when nothing explains the target well
 ENTRIES_PER_PHASE = 2
@@ -41,10 +41,12 @@ class Shortlister:
         self.modes = mode_counts(generation["spacegroup"])
         self.loose = generation["from_dft"] & (self.modes > 0)
         self.kinds = np.where(generation["from_dft"], 2 - generation["phase_observed"], 0)
+        self.kinds[generation["common"]] = 3
         self.prior = (
             1.0 * generation["phase_observed"]
             + 0.5 * ~generation["from_dft"]
             + 0.4 * generation["ambient"]
+            + 1.0 * generation["common"]
             + 0.6 * generation["stoichiometric"]
             + 0.4 * (generation["phase_name"] != "")
             - 4
@@ -111,7 +113,7 @@ class Shortlister:
         self, target: Target, allowed: np.ndarray, rows: np.ndarray, scores: np.ndarray, count: int
     ) -> np.ndarray:
         """Places in `rows`: the nearest by embedding, and the best of the strain scan."""
-        quotas = (SCREENED_MEASURED, SCREENED_OBSERVED, SCREENED_HYPOTHETICAL)
+        quotas = (SCREENED_MEASURED, SCREENED_OBSERVED, SCREENED_HYPOTHETICAL, SCREENED_COMMON)
         if len(rows) <= RETRIEVED:
             return np.arange(len(rows))
         scan = target.scan

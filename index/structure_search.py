@@ -83,7 +83,7 @@ def _identical(
     return {
         int(rows[n]): float(cosines[n])
         for n in map(int, order)
-        if unhanded(generation["spacegroup"][rows[n]]) == unhanded(cell.spacegroup)
+        if unhanded(int(generation["spacegroup"][rows[n]])) == unhanded(cell.spacegroup)
         or cosines[n] > 0.97
         if is_same_structure(cell, library.entry(rows[n]).cell)
     }

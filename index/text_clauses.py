@@ -1,5 +1,6 @@
 """The pieces of meaning in a text query, each as the catalogue rows that it selects or favours."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -27,7 +28,18 @@ Kind = Literal[
 ]
 
 SAME_FORMULA, NEAR_FORMULA = 0.002, 0.06  # shares of atoms that differ
+GAP_SCALES = {
+    "band_gap": " (PBE, well below measured gaps)",
+    "experimental_band_gap": " (predicted, on the scale of measured gaps)",
+}
 NAMED_BOOST, MILD_BOOST = 6.0, 2.0
+
+
+def stem(word: str) -> str:
+    """One spelling for the plural, British and American forms of a word."""
+    word = word.lower().replace("sulph", "sulf").replace("caesium", "cesium")
+    word = word.replace("aluminum", "aluminium")
+    return re.sub(r"(?<=\w\w[^siu])s$", "", re.sub(r"(?<=\w{3})ies$", "y", word))
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +51,7 @@ class Clause:
     order: tuple[str, bool] | None = None  # a property, and whether the largest comes first
     elements: tuple[str, ...] = ()  # those that it names
     known: np.ndarray | bool = True  # where a value is missing, neither it nor its opposite holds
+    predicted: np.ndarray | bool = False  # where it rests on a predicted value
     words: str = ""
     negated: bool = False
     plural: bool = False
@@ -49,7 +62,15 @@ class Clause:
         mask = None if self.mask is None else ~self.mask & self.known
         meaning = self.meaning.replace("contains", "lacks", 1)
         meaning = meaning if meaning.startswith("lacks") else f"not ({self.meaning})"
-        return replace(self, meaning=meaning, mask=mask, boost=0.0, order=None, negated=True)
+        return replace(
+            self,
+            meaning=meaning,
+            mask=mask,
+            boost=0.0,
+            order=None,
+            negated=True,
+            words=f"no {self.words}",
+        )
 
     def either(self, other: "Clause") -> "Clause":
         both = self.mask is not None and other.mask is not None
@@ -58,6 +79,7 @@ class Clause:
             f"{self.meaning} or {other.meaning.removeprefix('contains ')}",
             self.mask | other.mask if both else None,  # type: ignore[operator]
             np.maximum(self.boost, other.boost),
+            predicted=self.predicted | other.predicted,
             words=f"{self.words} or {other.words}",
             plural=True,
         )
@@ -76,7 +98,7 @@ class ClauseMaker:
         names: dict[str, list[np.ndarray]] = {}
         for name, rows in self.generation.rows_by("phase_name").items():
             for spelling in {name.lower(), name.lower().split("-")[0]} - {""}:
-                names.setdefault(spelling, []).append(rows)
+                names.setdefault(stem(spelling), []).append(rows)
         return {name: np.concatenate(parts) for name, parts in names.items()}
 
     @cached_property
@@ -192,15 +214,16 @@ class ClauseMaker:
         return np.isin(self.generation["spacegroup"], spacegroups)
 
     def quantity(self, quantity: Quantity) -> Clause:
-        name = quantity.name
-        scale = " (PBE, well below measured gaps)" if name == "band_gap" else ""
-        mask = in_range(self.generation, name, quantity.bounds)
+        name, generation = quantity.name, self.generation
+        clause = Clause(
+            "quantity",
+            range_in_words(name, quantity.bounds) + GAP_SCALES.get(name, ""),
+            in_range(generation, name, quantity.bounds),
+            known=np.isfinite(generation[name]),
+            predicted=generation.columns.get(f"{name}_predicted", False),
+        )
         if quantity.descending is None:
-            return Clause(
-                "quantity",
-                range_in_words(name, quantity.bounds) + scale,
-                mask,
-                known=np.isfinite(self.generation[name]),
-            )
-        meaning = f"{'highest' if quantity.descending else 'lowest'} {name} first{scale}"
-        return Clause("quantity", meaning, mask, order=(name, quantity.descending))
+            return clause
+        end = "highest" if quantity.descending else "lowest"
+        meaning = f"{end} {name} first{GAP_SCALES.get(name, '')}"
+        return replace(clause, meaning=meaning, order=(name, quantity.descending))

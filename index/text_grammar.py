@@ -28,6 +28,7 @@ def conjunction(clauses: list[Clause]) -> Clause:
         next((clause.order for clause in clauses if clause.order), None),
         tuple(symbol for clause in clauses if not clause.negated for symbol in clause.elements),
         reduce(np.logical_and, [clause.known for clause in clauses], True),
+        reduce(np.logical_or, [clause.predicted for clause in clauses], False),
     )
 
 
@@ -45,7 +46,12 @@ def combine(items: list[Item], make: ClauseMaker, nested: bool) -> list[Clause]:
     if several or len([kind for kind in kinds if kind not in ("symmetry", "quantity")]) > 1:
         # "Spinel" alone is first of all the mineral, but "spinel oxides" are not.
         clauses = [replace(c, boost=0.0) if c.kind == "type" else c for c in clauses]
-    if several or {"group", "formula", "name"} & set(kinds) or "element" not in kinds:
+    if (
+        several
+        or "unread" in roles
+        or {"group", "formula", "name"} & set(kinds)
+        or "element" not in kinds
+    ):
         return clauses
     if "class" in kinds and all(c.elements for c in stated if c.kind == "class"):
         return [*clauses, _compound(stated, named, make)]

@@ -7,7 +7,8 @@ from ..materials.elements import EV_ANGSTROM
 from .filters import Range
 
 PROPERTY_NAMES = {
-    "band_gap": r"(?:(?:band|energy|electronic|optical)[ -]?)?gaps?|eg\b",
+    "experimental_band_gap": r"(?:experimental|measured|optical|real|true) (?:band[ -]?)?gaps?",
+    "band_gap": r"(?:(?:pbe|dft|computed) )?(?:(?:band|energy|electronic)[ -]?)?gaps?|eg\b",
     "formation_energy_per_atom": r"formation (?:energ|enthalp)(?:y|ies)(?: per atom)?"
     r"|(?:energy|enthalpy|heat) of formation|e_?f(?:orm)?\b",
     "energy_above_hull": r"(?:(?:energy|e)[ _])?(?:above|of|from|off)[ _](?:the )?(?:convex )?hull"
@@ -19,13 +20,14 @@ PROPERTY_NAMES = {
 }
 # Each unit's factor to the catalogue's, and the properties it suits, the usual one first.
 ENERGIES = ("formation_energy_per_atom", "energy_above_hull")
+GAPS = ("band_gap", "experimental_band_gap")
 MODULI = ("bulk_modulus", "shear_modulus")
 UNITS = {
     r"mev ?(?:/|per) ?atom": (1e-3, ENERGIES[::-1]),
     r"ev ?(?:/|per) ?atom": (1.0, ENERGIES),
-    r"mev": (1e-3, ("band_gap", *ENERGIES)),
-    r"ev|electron ?volts?": (1.0, ("band_gap", *ENERGIES)),
-    r"nm": (0.0, ("band_gap",)),  # a photon's wavelength
+    r"mev": (1e-3, (*GAPS, *ENERGIES)),
+    r"ev|electron ?volts?": (1.0, (*GAPS, *ENERGIES)),
+    r"nm": (0.0, GAPS[::-1]),  # a photon's wavelength
     r"gpa|gigapascals?": (1.0, MODULI),
     r"tpa": (1e3, MODULI),
     r"mpa": (1e-3, MODULI),

@@ -33,7 +33,7 @@ from ..materials.spacegroups import (
 from .filters import in_system
 from .generation import Generation
 from .structure_types import type_names
-from .text_clauses import MILD_BOOST, NAMED_BOOST, Clause, ClauseMaker
+from .text_clauses import MILD_BOOST, NAMED_BOOST, Clause, ClauseMaker, stem
 from .text_grammar import Item, combine, conjunction
 from .text_quantities import extract_quantities
 
@@ -55,14 +55,12 @@ SENTENCE_OPENERS = ("I", "In", "As", "At", "Be", "He", "Am")
 class ReadQuery:
     clauses: list[Clause]
     unread: list[str]
-    gist: str  # the words that the embedding should see
 
-
-def stem(word: str) -> str:
-    """One spelling for the plural, British and American forms of a word."""
-    word = word.lower().replace("sulph", "sulf").replace("caesium", "cesium")
-    word = word.replace("aluminum", "aluminium")
-    return re.sub(r"(?<=\w\w[^siu])s$", "", re.sub(r"(?<=\w{3})ies$", "y", word))
+    @property
+    def gist(self) -> str:
+        """The words that the embedding should see."""
+        said = [c.words for c in self.clauses if not c.negated and c.kind != "quantity"]
+        return " ".join([*said, *self.unread])
 
 
 def _key(phrase: str) -> tuple[str, ...]:
@@ -93,7 +91,9 @@ class TextReader:
             spellings = {name, name.removesuffix(" phase"), name.replace(" ", "")} - {"MAX"}
             makers |= dict.fromkeys(map(str.lower, spellings), maker)
         makers |= {
-            name: partial(make.element, table.symbols[z]) for z, name in enumerate(table.names) if z
+            stem(name): partial(make.element, table.symbols[z])
+            for z, name in enumerate(table.names)
+            if z
         }
         makers |= {name: partial(make.group, name) for name in ELEMENT_GROUPS}
         for name in (*ANIONS.values(), *ANION_FAMILIES, *OXYANIONS, *MIXED_ANIONS):
@@ -115,12 +115,35 @@ class TextReader:
             makers |= dict.fromkeys(spellings.split("|"), partial(self._use, **use))
         return {_key(phrase): maker for phrase, maker in makers.items()}
 
+    @cached_property
+    def renown(self) -> np.ndarray:
+        """Familiarity, with a lead for the vocabulary's substances and usual polymorphs."""
+        renown, formulas = (
+            np.zeros(len(self.generation), np.float32),
+            self.generation.rows_by("formula"),
+        )
+        for use in self.vocabulary["uses"].values():
+            for formula in use.get("like", "").split():
+                renown[formulas.get(reduced_formula(formula), [])] = MILD_BOOST
+        for formula, number in self.vocabulary["usual"].items():
+            rows = formulas.get(reduced_formula(formula), np.empty(0, int))
+            renown[rows] = MILD_BOOST * (
+                0.5 + 1.5 * (self.generation["spacegroup"][rows] == number)
+            )
+        return renown + self.generation["familiarity"]
+
     def _flags(self) -> dict[str, Callable[[], Clause]]:
         generation, make = self.generation, self.make
         metals = [s for s in make.table.symbols[1:] if s not in NON_METALS | {"Si", "As"}]
         return {
             "experimentally observed": lambda: Clause(
                 "phrase", "made or found", generation["phase_observed"]
+            ),
+            "magnetic": lambda: Clause(
+                "phrase",
+                "magnetic",
+                generation["is_magnetic"],
+                predicted=generation["is_magnetic_predicted"],
             ),
             "mineral": lambda: Clause("phrase", "a named mineral", generation["phase_name"] != ""),
             "any metal": lambda: Clause("group", "contains a metal", make.share(*metals) > 0),
@@ -156,9 +179,7 @@ class TextReader:
                 unread.append(words[place])
             items.append(item or "unread")
             place += size
-        clauses = combine(items, self.make, nested)
-        said = [c.words for c in clauses if not c.negated and c.kind != "quantity"]
-        return ReadQuery(clauses, unread, " ".join([*said, *unread]))
+        return ReadQuery(combine(items, self.make, nested), unread)
 
     def _words(self, text: str) -> list[str]:
         text = re.sub(r"\s*([·•∙⋅*])\s*", r"\1", text)
@@ -243,7 +264,9 @@ class TextReader:
             word.islower() and word.capitalize() in make.table.numbers
         ):
             return make.element(word.capitalize()) if word.upper() != "D" else None
-        if (number := spacegroup_of_symbol(word)) and word.upper() not in ("I2", "F2"):
+        # BN and I2 are also symbols of unusual settings, but nobody means those.
+        plain_symbol = word[1:] == word[1:].lower() and word not in ("I2", "F2")
+        if (number := spacegroup_of_symbol(word)) and (plain_symbol or not formula_readings(word)):
             return make.spacegroups(number)
         readings = [make.formula(amounts) for amounts in formula_readings(word)[:12]]
         familiarity = self.generation["familiarity"]
@@ -307,10 +330,7 @@ class TextReader:
             rows = formulas.get(reduced_formula(formula), np.empty(0, int))
             if len(rows):
                 # One polymorph of each is enough, with room for a filter to rule out the commonest.
-                lead = (
-                    self.generation["familiarity"][rows]
-                    - self.generation["familiarity"][rows].max()
-                )
+                lead = self.renown[rows] - self.renown[rows].max()
                 boost[rows] += np.where(lead > -0.5, 3 * NAMED_BOOST - 0.2 * rank, NAMED_BOOST / 2)
         meanings = [clause.meaning, like and f"first those like {', '.join(like.split()[:3])}"]
         for wish in self.read(prefers, nested=True).clauses:

@@ -1,5 +1,7 @@
 """Search by text: enforces what the words state, and ranks within that by the shared space."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..materials.errors import InputError, LimitError
@@ -14,6 +16,8 @@ MAX_TEXT_LENGTH = 1000
 POOL = 2000  # entries ranked in full: this many by embedding, and as many by everything else
 COSINE_WEIGHT, UNREAD_COSINE_WEIGHT = 4.0, 20.0
 EXTRA_ELEMENT_COST = 1.5
+PREDICTED_COST = 100
+REACHABLE_HULL = 0.1  # eV/atom
 
 
 def check_text(text: str) -> str:
@@ -27,11 +31,13 @@ def check_text(text: str) -> str:
 def search_text(library: Searchable, text: str, options: TextOptions) -> TextResult:
     generation, text = library.generation, check_text(text)
     verified = options.mode == "verified"
-    read = library.text_reader.read(text) if verified else ReadQuery([], text.split(), text)
+    read = library.text_reader.read(text) if verified else ReadQuery([], text.split())
+    readings = [_reading(clause, n in options.ignore) for n, clause in enumerate(read.clauses)]
+    read = replace(read, clauses=[c for n, c in enumerate(read.clauses) if n not in options.ignore])
     filters = list(options.conditions(generation))
     stated = [(clause.meaning, clause.mask) for clause in read.clauses if clause.mask is not None]
     allowed, warnings = meet_all(generation, filters + stated)
-    if not read.clauses and not library.embedder.knows_any_word(text):
+    if not readings and not library.embedder.knows_any_word(text):
         warnings.append(
             "None of the words was understood. Try a formula, a name or a class of compounds."
         )
@@ -42,14 +48,19 @@ def search_text(library: Searchable, text: str, options: TextOptions) -> TextRes
     target, end = options.target or "structure", options.offset + options.top_k
     query = library.embedder.texts([read.gist or text])[0]
     if verified:
-        rows, scores = _rank(library, read, query, target, allowed)
+        predicted = generation.mask([])
+        for where in [c.predicted for c in read.clauses] + [
+            generation.columns.get(f"{name}_predicted", False) for name in options.ranges
+        ]:
+            predicted |= where
+        rows, scores = _rank(library, read, query, target, allowed, predicted)
     else:
         rows, scores = generation.nearest_phases(target, query, end, allowed)
     page = slice(options.offset, end)
     return TextResult(
         query=TextQuery(
             text=text,
-            readings=[_reading(clause) for clause in read.clauses],
+            readings=readings,
             unread=read.unread,
             filters=[words for words, _ in filters],
         ),
@@ -63,22 +74,36 @@ def search_text(library: Searchable, text: str, options: TextOptions) -> TextRes
 
 
 def _rank(
-    library: Searchable, read: ReadQuery, query: np.ndarray, target: str, allowed: np.ndarray
+    library: Searchable,
+    read: ReadQuery,
+    query: np.ndarray,
+    target: str,
+    allowed: np.ndarray,
+    predicted: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """One row for each phase, best first, and its rank score."""
     generation, index = library.generation, library.generation.indexes[target]
     rows = np.flatnonzero(allowed)
-    merit = generation["familiarity"] + sum(
+    merit = library.text_reader.renown + sum(
         (clause.boost for clause in read.clauses), np.float32(0)
     )
     if any(
         clause.kind in ("element", "group", "class") and not clause.negated
         for clause in read.clauses
     ):
-        merit = merit - EXTRA_ELEMENT_COST * generation["element_count"]
+        # Simple compounds come first, but "with lithium" does not ask for the metal.
+        merit = merit - EXTRA_ELEMENT_COST * np.abs(generation["element_count"] - 2.4)
+    # A computed value outranks a predicted one, and a doubtful prediction comes last.
+    doubt = predicted * (1 + generation["doubtful"])
+    merit = merit - PREDICTED_COST * doubt
     if order := next((clause.order for clause in read.clauses if clause.order), None):
         values = generation[order[0]][rows]
-        rows = rows[np.lexsort((-merit[rows], -values if order[1] else values))][: 2 * POOL]
+        # The record holder should be a material that could exist.
+        fanciful = ~(
+            generation["phase_observed"] | (generation["energy_above_hull"] < REACHABLE_HULL)
+        )
+        keys = (-merit[rows], -values if order[1] else values, fanciful[rows], doubt[rows])
+        rows = rows[np.lexsort(keys)][: 2 * POOL]
         rows = rows[generation.first_of_each_phase(rows)]
         return rows, -np.arange(len(rows))
     if len(rows) > 2 * POOL:
@@ -91,6 +116,6 @@ def _rank(
     return rows[best], scores[best]
 
 
-def _reading(clause: Clause) -> Reading:
+def _reading(clause: Clause, ignored: bool) -> Reading:
     kind = "order" if clause.order else "preference" if clause.mask is None else "constraint"
-    return Reading(words=clause.words, meaning=clause.meaning, kind=kind)
+    return Reading(words=clause.words, meaning=clause.meaning, kind=kind, ignored=ignored)

@@ -26,6 +26,11 @@ OXYANIONS = {
     "cuprate": ("Cu", 1.2), "manganite": ("Mn", 1.9), "ferrite": ("Fe", 1.55),
     "cobaltate": ("Co", 1.9), "nickelate": ("Ni", 1.9), "ruthenate": ("Ru", 2.1),
     "iridate": ("Ir", 2.1), "gallate": ("Ga", 1.55), "hafnate": ("Hf", 2.1),
+    "permanganate": ("Mn", 3.9), "manganate": ("Mn", 1.9), "perchlorate": ("Cl", 3.9),
+    "chlorate": ("Cl", 2.9), "bromate": ("Br", 2.9), "nitrite": ("N", 1.9), "sulfite": ("S", 2.9),
+    "selenite": ("Se", 2.4), "tellurite": ("Te", 2.1), "antimonate": ("Sb", 2.6),
+    "bismuthate": ("Bi", 2.1), "perrhenate": ("Re", 3.9), "uranate": ("U", 3.1),
+    "cerate": ("Ce", 2.1), "plumbate": ("Pb", 2.1), "scandate": ("Sc", 1.55),
 }  # fmt: skip
 MIXED_ANIONS = {
     "hydroxide": ("O", ("H",)), "oxyhydroxide": ("O", ("H",)), "hydrate": ("O", ("H",)),

@@ -18,12 +18,11 @@ from .asymmetric_unit import (
 )
 from .cif_blocks import Block
 from .cif_symmetry import (
-    FORMULA_TOLERANCE,
     only_sensible,
     possible_operations,
     with_origin_moved,
 )
-from .composition import composition_distance, formula_of, parse_formula
+from .composition import SAME_HEAVY_ATOMS, composition_distance, formula_of, parse_formula
 from .conditions import is_ambient, within_ambient
 from .crystal import MAX_ATOMS, Crystal
 from .errors import InputError, LimitError
@@ -37,6 +36,7 @@ CELL_TAGS = [f"_cell_length_{x}" for x in "abc"] + [
 @dataclass(frozen=True, eq=False)
 class CifStructure:
     crystal: Crystal
+    stated_formula: str
     name: str | None
     title: str | None
     citation: str | None
@@ -52,14 +52,14 @@ def read_block(block: Block) -> CifStructure:
     ]
     lattice = lattice_of(parameters)
     formula = block.text("_chemical_formula_sum", "_chemical_formula_structural") or ""
-    stated = parse_formula(re.sub(r"\bD(?![a-z])", "H", formula))
+    stated = parse_formula(formula)
     sites = _sites(block, set(re.findall(r"[A-Z][a-z]?", formula)) if stated is not None else set())
     settings = [parse_operations(triplets) for triplets in possible_operations(block, parameters)]
     crystals = [expand(lattice, operations, sites) for operations in settings]
     crystal = crystals[0] if len(crystals) == 1 else only_sensible(crystals, stated)
 
     notes = []
-    if stated is not None and composition_distance(stated, crystal.amounts) > FORMULA_TOLERANCE:
+    if stated is not None and composition_distance(stated, crystal.amounts) > SAME_HEAVY_ATOMS:
         given = formula_of(standardize(crystal))
         mismatch = f"The atoms give {given}, but the file states {formula[:80]}."
         moved = with_origin_moved(lattice, settings[0], sites, stated)
@@ -77,6 +77,7 @@ def read_block(block: Block) -> CifStructure:
     method = (block.text("_audit_creation_method", "_exptl_method") or "") + block.name
     return CifStructure(
         crystal,
+        formula,
         block.text("_chemical_name_mineral", "_chemical_name_common"),
         title,
         _citation(block),

@@ -9,14 +9,13 @@ import numpy as np
 
 from .asymmetric_unit import Site, expand, parse_operations
 from .cif_blocks import Block
-from .composition import composition_distance
+from .composition import SAME_HEAVY_ATOMS, composition_distance
 from .crystal import Crystal
 from .elements import HYDROGEN
 from .errors import InputError
 from .neighbours import find_neighbours
 from .symmetry import standardize
 
-FORMULA_TOLERANCE = 0.03
 CROWDED = 0.65  # of the sum of covalent radii
 MAX_MOVED_SITES = 12
 
@@ -82,7 +81,7 @@ def only_sensible(crystals: list[Crystal], stated: np.ndarray | None) -> Crystal
     """The setting that the formula and the distances leave, if they leave just one structure."""
     if stated is not None:
         fitting = [
-            c for c in crystals if composition_distance(stated, c.amounts) <= FORMULA_TOLERANCE
+            c for c in crystals if composition_distance(stated, c.amounts) <= SAME_HEAVY_ATOMS
         ]
         crystals = fitting or crystals
     crystals = [crystal for crystal in crystals if _is_sound(crystal)] or crystals
@@ -106,9 +105,7 @@ def with_origin_moved(
             crystal = expand(lattice, operations, moved)
         except InputError:
             continue
-        if composition_distance(stated, crystal.amounts) <= FORMULA_TOLERANCE and _is_sound(
-            crystal
-        ):
+        if composition_distance(stated, crystal.amounts) <= SAME_HEAVY_ATOMS and _is_sound(crystal):
             outcomes.setdefault(_outcome(crystal), (crystal, float(shift)))
     return next(iter(outcomes.values())) if len(outcomes) == 1 else None
 

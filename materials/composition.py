@@ -10,13 +10,30 @@ from pymatgen.core import Composition
 from .crystal import StandardCell
 from .elements import HYDROGEN, MAX_Z, element_table
 
+SAME_HEAVY_ATOMS = 0.03  # the share that may differ between a formula and its atoms
+
 # pymatgen warns whenever it sorts a noble gas into a formula.
 warnings.filterwarnings("ignore", "No Pauling electronegativity")
 
 
-def formula_of(cell: StandardCell) -> str:
+def with_stated_hydrogen(amounts: np.ndarray, formula: str | None) -> np.ndarray:
+    """Adds the hydrogen that a formula states and X-rays did not locate: goethite is no FeO2."""
+    stated = parse_formula(formula) if formula and re.search(r"[HD](?![a-z])", formula) else None
+    if (
+        stated is None
+        or not stated[HYDROGEN + 1 :].any()
+        or composition_distance(stated, amounts) > SAME_HEAVY_ATOMS
+    ):
+        return amounts
+    complete = amounts.copy()
+    hydrogen = stated[HYDROGEN] * amounts[HYDROGEN + 1 :].sum() / stated[HYDROGEN + 1 :].sum()
+    complete[HYDROGEN] = max(amounts[HYDROGEN], round(hydrogen, 2))
+    return complete
+
+
+def formula_of(cell: StandardCell, stated: str | None = None) -> str:
     """The formula of one formula unit, in a form that pymatgen parses."""
-    table, amounts = element_table(), cell.crystal.amounts
+    table, amounts = element_table(), with_stated_hydrogen(cell.crystal.amounts, stated)
     present = np.flatnonzero(amounts).tolist()
     whole = np.rint(amounts)
     if np.abs(amounts - whole).max() < 0.005 and whole[present].all():
@@ -39,7 +56,7 @@ def reduced_formula(formula: str) -> str:
 
 def parse_formula(formula: str) -> np.ndarray | None:
     """Amounts from a formula with proper capitals, or None if it is not one."""
-    spelled = re.sub(r"(?<!\d)\.(?=\d)", "0.", formula)
+    spelled = re.sub(r"(?<!\d)\.(?=\d)", "0.", re.sub(r"D(?![a-z])", "H", formula))
     try:
         counts = Composition(spelled).get_el_amt_dict()
     except (ValueError, KeyError, OverflowError):

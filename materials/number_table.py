@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from dataclasses import dataclass
+from operator import itemgetter
 
 import numpy as np
 
@@ -17,6 +18,12 @@ NUMBER = re.compile(
 )
 PLAIN = str.maketrans("−dD", "-ee", "'’ \u00a0\u202f°")
 GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:\{mark}\d{{3}})+") for mark in ".,"}
+SHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
+DAMAGED_NUMBER = re.compile(
+    rf"(?i:[-+]?(nan|inf\w*|n/?a|null|none))|{SHEET_ERROR.pattern}|[-?*]*"
+    r"|.*\d[.,]\d.*|\W?\d+\W?|.* \d+"
+)
+FULL_WIDTH = {0xFF01 + n: 0x21 + n for n in range(94)} | {0x3000: 0x20}
 SHORTEST_RUN = 3
 MAX_COLUMNS = 1000
 
@@ -30,7 +37,7 @@ class NumberTable:
 
 
 def split_rows(text: str) -> list[list[str]]:
-    lines = text.splitlines()
+    lines = (text if text.isascii() else text.translate(FULL_WIDTH)).splitlines()
     if len(lines) > 2 * MAX_POINTS:
         raise LimitError(f"The file has {len(lines)} lines; the limit is {MAX_POINTS} points.")
     filled = [line for line in lines if line.strip()]
@@ -49,7 +56,7 @@ def _split(line: str, separator: str) -> list[str]:
         line = " ".join(line.split()) if separator == " " else line
         cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
     elif separator == " ":
-        return line.split()
+        return line.split() if line.isascii() else re.findall(r"[^ \t]+", line)
     else:
         cells = line.split(separator)
     return [cell.strip() for cell in cells]
@@ -61,7 +68,41 @@ def _count_numbers(cells: list[str]) -> int:
 
 def find_table(rows: list[list[str]]) -> NumberTable:
     filled = [n for n, cells in enumerate(rows) if any(cells)]
-    sample = (rows[n] for n in filled[:: max(1, len(filled) // 200)])
+    columns = _numeric_columns([rows[n] for n in filled[:: max(1, len(filled) // 200)]])
+    pick, number = itemgetter(*columns), NUMBER.fullmatch
+    flags = [
+        len(rows[n]) > columns[-1] and all(map(number, pick(rows[n]))) and not _is_comment(rows[n])
+        for n in filled
+    ]
+    # A header line can happen to hold two numbers. The table starts where several rows do.
+    start = max(bytes(flags).find(b"\x01" * min(SHORTEST_RUN, sum(flags))), 0)
+    data = [n for n, flag in zip(filled[start:], flags[start:], strict=True) if flag]
+    for place in range(max(start - 1, 0), len(filled)):
+        n, cells = filled[place], rows[filled[place]]
+        if flags[place] and len(cells) == columns[-1] + 1:
+            continue
+        suspect = n < data[-1] or n == filled[-1]
+        if (
+            _splits_thousands(cells, columns[-1])
+            if flags[place]
+            else suspect and _is_broken(cells, columns)
+        ):
+            raise InputError(
+                f"Line {n + 1} has a missing or unreadable value: {' '.join(cells)[:60]!r}"
+            )
+    if _is_numbering(rows[data[0]]):
+        data = data[1:] or data
+    kept = set(data)
+    above = [rows[n] for n in filled[max(start - 3, 0) : start]]
+    return NumberTable(
+        to_numbers([[rows[n][place] for n in data] for place in columns], data),
+        [n + 1 for n in data],
+        _column_names(above, columns, len(rows[data[0]])),
+        "\n".join(" ".join(rows[n]) for n in filled if n not in kept),
+    )
+
+
+def _numeric_columns(sample: list[list[str]]) -> tuple[int, ...]:
     layouts = Counter(
         tuple(place for place, cell in enumerate(cells) if NUMBER.fullmatch(cell))
         for cells in sample
@@ -72,64 +113,33 @@ def find_table(rows: list[list[str]]) -> NumberTable:
         raise InputError("The file is no known pattern format, and has no two columns of numbers.")
     if len(columns) > MAX_COLUMNS:
         raise LimitError(f"The file has more than {MAX_COLUMNS} columns.")
-
-    def is_data(cells: list[str]) -> bool:
-        return (
-            len(cells) > columns[-1]
-            and all(NUMBER.fullmatch(cells[place]) for place in columns)
-            and not _is_comment(cells)
-        )
-
-    flags = {n: is_data(rows[n]) for n in filled}
-    data = [n for n in filled if flags[n]]
-    # A header line can happen to hold two numbers. The table starts where several rows do.
-    run = min(SHORTEST_RUN, len(data))
-    marks = "".join("x" if flags[n] else "-" for n in filled)
-    first = filled[max(marks.find("x" * run), 0)]
-    data = [n for n in data if n >= first]
-    for n in filled:
-        cells = rows[n]
-        at_edge = n == filled[-1] or (
-            n < first and len(cells) > columns[-1] and n >= first - 1 and bool(cells[0])
-        )
-        if not flags[n] and (first < n < data[-1] or at_edge) and _is_broken(cells, columns):
-            raise InputError(
-                f"Line {n + 1} has a missing or unreadable value: {' '.join(cells)[:60]!r}"
-            )
-    above = [n for n in filled if n < first]
-    if [rows[first][place] for place in columns[-2:]] == [
-        str(len(columns) - 2),
-        str(len(columns) - 1),
-    ] and rows[first][columns[0]] == "0":
-        data = data[1:]  # pandas numbers the columns of an unnamed frame
-    cells = [[rows[n][place] for n in data] for place in columns]
-    kept = set(data)
-    return NumberTable(
-        to_numbers(cells, data),
-        [n + 1 for n in data],
-        _column_names([rows[n] for n in above[-3:]], columns, len(rows[first])),
-        "\n".join(" ".join(rows[n]) for n in filled if n not in kept),
-    )
+    return columns
 
 
 def _is_comment(cells: list[str]) -> bool:
-    return bool(cells) and cells[0].startswith(COMMENT_MARKS)
+    return cells[0].startswith(COMMENT_MARKS) and not SHEET_ERROR.fullmatch(cells[0])
+
+
+def _is_numbering(cells: list[str]) -> bool:
+    """pandas heads the columns of an unnamed frame 0, 1 and so on."""
+    names = [cell for cell in cells if cell]
+    return len(names) > 1 and names == [str(n) for n in range(len(names))]
+
+
+def _splits_thousands(cells: list[str], last: int) -> bool:
+    """As in 15.02,1,234, where the separator also groups digits."""
+    return bool(re.fullmatch(r"\d{1,3} \d{3}([.,]\d+)?", f"{cells[last]} {cells[last + 1]}"))
 
 
 def _is_broken(cells: list[str], columns: tuple[int, ...]) -> bool:
-    """A data row with a hole in it, as opposed to a heading between two ranges."""
+    """A data row with a hole in it, as opposed to a heading or a line such as "Points 3001"."""
     present = [cells[place] for place in columns if place < len(cells)]
-    words = [cell for cell in present if cell and not NUMBER.fullmatch(cell)]
-    placeholder = re.compile(r"[-+]?(nan|inf\w*|n/?a|null|none|#.*|-+|\?)", re.IGNORECASE)
-    starts_as_data = bool(present and NUMBER.fullmatch(present[0]))
-    return (
-        not _is_comment(cells)
-        and _count_numbers(present) > 0
-        and (
-            all(placeholder.fullmatch(word) for word in words)
-            or (starts_as_data and len(cells) <= columns[-1] + 1 and not words[0].isalpha())
-        )
-    )
+    if _is_comment(cells) or _is_numbering(cells) or not _count_numbers(present):
+        return False
+    if len(cells) == 1:
+        return not cells[0].isdecimal()  # a count of points may stand alone
+    odd = [cell for cell in present if not NUMBER.fullmatch(cell)]
+    return len(cells) <= columns[-1] + 1 and all(map(DAMAGED_NUMBER.fullmatch, odd))
 
 
 def _column_names(above: list[list[str]], columns: tuple[int, ...], width: int) -> list[str]:

@@ -1,20 +1,23 @@
-"""Reads a structure from a CIF, magnetic CIF, POSCAR or pymatgen JSON file, by its content."""
+"""Reads a structure from a CIF, magnetic CIF, POSCAR, FHI-aims or pymatgen JSON file."""
 
 import json
 import re
 import warnings
 
+import numpy as np
 from pymatgen.core import Structure
 from pymatgen.io.vasp import Poscar
 
 from .cif import read_block
 from .cif_blocks import structure_blocks
 from .crystal import MAX_ATOMS, Crystal
+from .elements import atomic_number
 from .errors import InputError, LimitError
 from .pymatgen_bridge import from_pymatgen
 from .uploads import check_size, text_of
 
-POSCAR_COORDINATES = re.compile(r"^\s*(direct|cartesian|[dck])\s*$", re.I | re.M)
+POSCAR_COORDINATES = re.compile(r"^[ \t]*(direct|cartesian|[dck])[ \t\r]*$", re.I | re.M)
+AIMS_LINE = re.compile(r"^[ \t]*(lattice_vector|atom_frac|atom)[ \t]+([^#\r\n]*)", re.I | re.M)
 
 
 def read_structure(data: bytes, block: str | None = None) -> tuple[Crystal, list[str]]:
@@ -26,8 +29,11 @@ def read_structure(data: bytes, block: str | None = None) -> tuple[Crystal, list
     text = text_of(data)
     if text.lstrip().startswith("{"):
         return _from_json(text), []
-    if not re.search(r"^\s*data_", text, re.I | re.M) and POSCAR_COORDINATES.search(text):
-        return _from_poscar(text), []
+    if not re.search(r"^[ \t]*data_", text, re.I | re.M):
+        if AIMS_LINE.search(text):
+            return _from_aims(text), []
+        if POSCAR_COORDINATES.search(text):
+            return _from_poscar(text), []
     blocks = structure_blocks(text)
     names = ", ".join(b.name[:40] for b in blocks[:20])
     picked = [b for n, b in enumerate(blocks, 1) if block is None or block in (b.name, str(n))]
@@ -63,6 +69,28 @@ def _from_json(text: str) -> Crystal:
     except (ValueError, KeyError, TypeError, AttributeError, IndexError, RecursionError) as error:
         raise InputError(f"The JSON is not a pymatgen structure: {error!r:.200}") from error
     return from_pymatgen(structure)
+
+
+def _from_aims(text: str) -> Crystal:
+    lines = [(keyword.lower(), rest.split()) for keyword, rest in AIMS_LINE.findall(text)]
+    atoms = [(keyword, cells) for keyword, cells in lines if keyword != "lattice_vector"]
+    try:
+        lattice = np.array(
+            [cells for keyword, cells in lines if keyword == "lattice_vector"], float
+        )
+        inverse = np.linalg.inv(lattice.reshape(3, 3))
+        positions = np.array([cells[:3] for _, cells in atoms], float).reshape(len(atoms), 3)
+        symbols = [cells[3] for _, cells in atoms]
+    except (ValueError, IndexError) as error:
+        raise InputError(
+            "An FHI-aims geometry needs three lattice_vector lines, and x y z and an element for "
+            f"each atom: {error!s:.100}"
+        ) from error
+    cartesian = np.array([keyword == "atom" for keyword, _ in atoms], bool)
+    positions[cartesian] = positions[cartesian] @ inverse
+    return Crystal.ordered(
+        lattice, np.array([atomic_number(s) for s in symbols]), positions
+    ).checked()
 
 
 def _from_poscar(text: str) -> Crystal:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -58,10 +59,11 @@ def load_checkpoint(folder: Path) -> "MatCLIP":
 
 def fingerprint(folder: Path) -> str:
     """Changes whenever the checkpoint's embeddings could."""
-    digest = hashlib.sha256()
-    for file in _files(folder):
-        digest.update(file.read_bytes())
-    return digest.hexdigest()[:16]
+    return digest_of(_files(folder))
+
+
+def digest_of(files: Iterable[Path]) -> str:
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:16]
 
 
 def _files(folder: Path) -> list[Path]:

@@ -16,6 +16,8 @@ class CrystalConfig:
     output: int = 256
     # Adds the structure's own diffraction pattern, space group and volume to the graph.
     reciprocal: bool = True
+    # Dense layers on each site after each convolution. They cost little beside the edges.
+    site_layers: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """CGCNN (Xie and Grossman 2018) over the orbits of a crystal."""
 
+from itertools import zip_longest
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -38,6 +40,12 @@ class GatedConvolution(MessagePassing):
         return F.glu(centre_i + neighbour_j + edge) * weight[:, None].to(edge.dtype)
 
 
+def _site_layer(width: int) -> nn.Module:
+    return nn.Sequential(
+        nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.SiLU(), nn.Linear(2 * width, width)
+    )
+
+
 class CrystalEncoder(nn.Module):
     def __init__(self, config: CrystalConfig) -> None:
         super().__init__()
@@ -45,6 +53,9 @@ class CrystalEncoder(nn.Module):
         self.elements = nn.Embedding(MAX_Z + 1, config.width)
         self.convolutions = nn.ModuleList(
             GatedConvolution(config.width, config.gaussians) for _ in range(config.layers)
+        )
+        self.site_layers = nn.ModuleList(
+            _site_layer(config.width) for _ in range(config.layers * config.site_layers)
         )
         self.readout = nn.Linear(config.width, config.output)
         self.mix = nn.Linear(config.output, config.output)
@@ -62,8 +73,9 @@ class CrystalEncoder(nn.Module):
         centres = torch.linspace(0, CUTOFF, self.config.gaussians, device=nodes.device)
         offsets = (batch.edge_lengths[:, None] - centres) / centres[1]
         edges = torch.exp(-offsets.square().clamp(max=30))
-        for convolution in self.convolutions:
+        for convolution, site_layer in zip_longest(self.convolutions, self.site_layers):
             nodes = convolution(nodes, batch.edge_index, edges, batch.edge_weights)
+            nodes = nodes + site_layer(nodes) if site_layer else nodes
         pooled = global_add_pool(
             F.silu(nodes) * batch.node_shares[:, None], batch.node_graphs, count
         )

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from ..materials.crystal import StandardCell
+from ..materials.elements import MAX_Z
 from ..materials.neighbours import NEIGHBOURS, find_neighbours
 
 FADE = 0.2  # Å over which edges fade out towards the first neighbour that is left out
@@ -52,6 +53,20 @@ class Graphs:
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def amounts(self, chosen: np.ndarray) -> np.ndarray:
+        """Atoms per primitive cell, shape (chosen, atomic number)."""
+        species, owners = _members(self.species_counts, chosen)
+        first_nodes = (np.cumsum(self.node_counts) - self.node_counts)[chosen]
+        shares = self.node_shares[self.species_nodes[species] + first_nodes[owners]]
+        amounts = np.zeros((len(chosen), MAX_Z + 1))
+        np.add.at(
+            amounts,
+            (owners, self.species_numbers[species]),
+            shares * self.species_occupancies[species],
+        )
+        atoms = np.exp(np.diff(self.volumes[chosen].astype(float), axis=1))
+        return (amounts * atoms / amounts.sum(axis=1, keepdims=True)).round(3)
 
     def batch(self, chosen: np.ndarray, device: torch.device) -> GraphBatch:
         species, species_graphs = _members(self.species_counts, chosen)

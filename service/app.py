@@ -8,8 +8,9 @@ from anyio import CapacityLimiter
 from fastapi import FastAPI
 
 from ..api import Library
-from . import catalogue_routes, embedding_routes, search_routes
+from . import catalogue_routes, embedding_routes, prediction_routes, search_routes
 from .errors import ERROR_REPLIES, handle_errors
+from .page_routes import serve_page
 from .settings import Settings
 
 
@@ -19,7 +20,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        library = Library(settings.home, settings.checkpoint)
+        library = Library(settings.home, settings.checkpoint, settings.predictors)
         library.make_ready(progress=True)
         library.warm_up()
         app.state.library, app.state.fit_slots = library, CapacityLimiter(settings.concurrent_fits)
@@ -33,6 +34,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         responses=ERROR_REPLIES,
     )
     handle_errors(app)
-    for routes in (search_routes, embedding_routes, catalogue_routes):
+    for routes in (search_routes, prediction_routes, embedding_routes, catalogue_routes):
         app.include_router(routes.router)
+    serve_page(app)
     return app

@@ -2,12 +2,13 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, UploadFile
+from fastapi import APIRouter, Query, Request, UploadFile
 
 from ..api import StructureFile, results
-from .dependencies import TheLibrary, uploaded_scan
+from .dependencies import TheLibrary, run_fit, uploaded_scan
 from .schemas import (
     BlockParameters,
+    MapBody,
     PatternBody,
     PatternFileLabelParameters,
     PatternLabelParameters,
@@ -44,6 +45,12 @@ def embed_structure(
 @router.post("/embed/text")
 def embed_text(body: TextBody, library: TheLibrary) -> results.Embedding:
     return library.embed_text(body.text)
+
+
+@router.post("/map")
+async def locate(body: MapBody, library: TheLibrary, request: Request) -> results.EmbeddingMap:
+    """Where an embedding and some entries lie on a 2D map of a sample of the catalogue."""
+    return await run_fit(request, lambda: library.locate(body.embedding, body.ids, body.target))
 
 
 @router.post("/classify/xrd")

@@ -34,6 +34,8 @@ class FilterParameters(Parameters):
     spacegroup: str | None = Field(None, description="A number or a symbol.")
     band_gap_min: Bound = None
     band_gap_max: Bound = None
+    experimental_band_gap_min: Bound = None
+    experimental_band_gap_max: Bound = None
     formation_energy_per_atom_min: Bound = None
     formation_energy_per_atom_max: Bound = None
     energy_above_hull_min: Bound = None
@@ -96,9 +98,17 @@ class StructureParameters(FilterParameters, BlockParameters):
     )
 
 
+class ExplainParameters(BlockParameters):
+    property: Literal[
+        "is_metal", "band_gap", "experimental_band_gap", "formation_energy_per_atom"
+    ] = "is_metal"
+    threshold: Bound = Field(None, description="For a gap or the formation energy.")
+
+
 class TextParameters(FilterParameters):
     q: str = Field(examples=["lead-free halide perovskites"])
     offset: int = Field(0, ge=0, description="How many matches to skip.")
+    ignore: list[int] = Field([], description="Readings to leave out, by their place from 0.")
 
 
 class WavelengthParameters(Parameters):
@@ -153,6 +163,12 @@ class PatternBody(BaseModel):
 
 class TextBody(BaseModel):
     text: str = Field(examples=["cubic oxide with a wide band gap"])
+
+
+class MapBody(BaseModel):
+    embedding: list[FiniteFloat] = Field(description="From one of the embed routes.")
+    ids: list[str] = Field([], max_length=MAX_TOP_K)
+    target: Literal["structure", "xrd", "text"] = "structure"
 
 
 class Health(BaseModel):

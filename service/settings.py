@@ -12,5 +12,6 @@ class Settings(BaseSettings):
 
     home: Path | None = None
     checkpoint: Path | None = None
+    predictors: Path | None = None
     # Pattern searches that run at once. Others wait their turn without holding up light requests.
     concurrent_fits: int = Field(default_factory=lambda: os.cpu_count() or 1, ge=1)

@@ -62,4 +62,5 @@ def http(library):
 @pytest.fixture(autouse=True)
 def no_user_settings(monkeypatch, tmp_path):
     monkeypatch.setenv("MATCLIP_HOME", str(tmp_path / "default-home"))
-    monkeypatch.delenv("MATCLIP_CHECKPOINT", raising=False)
+    for name in ("CHECKPOINT", "PREDICTORS", "LLM_URL"):
+        monkeypatch.delenv(f"MATCLIP_{name}", raising=False)

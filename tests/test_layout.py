@@ -8,8 +8,9 @@ MAY_IMPORT = {
     "materials": set(),
     "model": {"materials"},
     "index": {"model", "materials"},
-    "api": {"index", "model", "materials"},
-    "training": {"index", "model", "materials"},
+    "analysis": {"index", "model", "materials"},
+    "api": {"analysis", "index", "model", "materials"},
+    "training": {"analysis", "index", "model", "materials"},
     "service": {"api"},
     "cli": {"api", "service", "training"},
 }

@@ -10,6 +10,7 @@ from ..materials.standard_grid import ANGLES, FIRST_ANGLE, POINTS, STEP
 from ..model.rendering import angles_of, draw, with_coverage
 
 ALPHA2_RATIO = 1.54443 / 1.5406
+DFT_LOOK_ALIKES = 0.9
 IDEAL_SHARE = 0.15  # simulated patterns are queries too, with any peak width but no other flaw
 
 
@@ -71,6 +72,21 @@ def realistic_scans(
     noise = flawed * dice.log_uniform(200, 200_000).rsqrt()
     counts = counts + noise * counts.sqrt() * dice.normal(POINTS)
     return _shorten(dice, counts, flawed), computed[:, 0]
+
+
+def look_alike_lines(
+    q: Tensor, intensity: Tensor, directions: Tensor, computed: Tensor, generator: torch.Generator
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Lines of a made-up analogue of each structure, as substitution gives, and whether it poses as
+    a DFT cell. Most do, as in a full catalogue, so on a tie the model learns to favour a measured
+    cell."""
+    dice = Dice(len(q), generator)
+    poses = dice.chance(DFT_LOOK_ALIKES)[:, 0]
+    true_size = DFT_EXPANSION * (computed.float() - poses.float())[:, None]
+    uneven = _along(directions, dice.normal(6)) * dice.log_uniform(0.0005, 0.005)
+    strain = true_size + 0.008 * dice.normal() + uneven
+    contrast = dice.normal(q.shape[1]) * dice.log_uniform(0.05, 0.5)
+    return q * strain.exp(), intensity * contrast.exp(), poses
 
 
 def published_scans(reference: Tensor, generator: torch.Generator) -> Tensor:

@@ -10,7 +10,7 @@ from torch import Tensor
 from ..materials.lines import DIRECTION_SCALE
 from ..model.graphs import GraphBatch
 from ..model.matclip import MatCLIP
-from .augmentation import published_scans, realistic_scans
+from .augmentation import look_alike_lines, published_scans, realistic_scans
 from .config import DataConfig
 from .dataset import Dataset
 from .texts import TextWriter
@@ -23,7 +23,7 @@ class Batch:
     """Graphs and texts are there for the first `len(texts)` materials."""
 
     scans: Tensor
-    references: Tensor
+    references: Tensor  # one for each scan, then perhaps one look-alike for each
     graphs: GraphBatch
     texts: list[str]
     phases: Tensor
@@ -56,7 +56,10 @@ class Batches:
         if self.config.augmentation == "realistic":
             directions = directions / DIRECTION_SCALE
             scans, computed = realistic_scans(q, intensity, directions, from_dft, generator)
-            references = model.reference_patterns(q, intensity, computed)
+            ideal = [(q, intensity, computed)]
+            if self.config.look_alikes:
+                ideal.append(look_alike_lines(q, intensity, directions, computed, generator))
+            references = model.reference_patterns(*map(torch.cat, zip(*ideal, strict=True)))
         else:
             references = model.reference_patterns(q, intensity, torch.zeros_like(from_dft))
             scans = published_scans(references, generator)

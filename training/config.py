@@ -18,6 +18,7 @@ class DataConfig:
     batch_size: int = 64  # for each process
     # The share of a batch that also runs through the graph and text encoders, which cost more.
     full_share: float = 1.0
+    look_alikes: bool = False  # makes up an analogue of each structure, for the loss of that name
     augmentation: Literal["realistic", "published"] = "realistic"
     varied_text: float = 0.0
     word_dropout: float = 0.0
@@ -32,6 +33,7 @@ class LossConfig:
     pattern_text: float = 0.5
     pattern_reference: float = 0.0
     reference_text: float = 0.0
+    look_alike: float = 0.0
     label_smoothing: float = 0.0
 
 

@@ -64,7 +64,7 @@ def load_dataset(folder: Path, progress: bool = False) -> Dataset:
         dict(zip(symbols, table.masses[1:], strict=True)),
         sorted(spacegroups.values()),
     )
-    names = ("id", "phase", "from_dft", "observed", "split", "stable_split")
+    names = ("id", "phase", "from_dft", "observed", "split", "stable_split", "gap_release")
     columns = {name: np.array(structures[name].to_pylist()) for name in names}
     return Dataset(table, tokenizer, columns, facts, amounts, arrays.pop("lines"), Graphs(**arrays))
 

@@ -4,15 +4,13 @@ On a bare host: `python -m matclip.training.loop CONFIG RUN_FOLDER`, with the pr
 `RUN_FOLDER/data`. Under `torchrun`, each process takes its own part of every batch.
 """
 
-import ctypes
+import gc
 import json
 import math
 import os
-import platform
 import sys
 import time
 from collections import defaultdict
-from contextlib import ExitStack
 from dataclasses import asdict
 from importlib.util import find_spec
 from pathlib import Path
@@ -30,13 +28,13 @@ from ..model.checkpoint import save_checkpoint
 from ..model.matclip import MatCLIP
 from ..model.tokenizer import Tokenizer
 from .batches import Batches
-from .config import ScheduleConfig, TrainingConfig, read_config
+from .config import TrainingConfig, read_config
 from .dataset import Dataset, load_dataset
 from .loss import ContrastiveObjective
+from .optimisation import Optimisation, keep_freed_memory, training_device
 
 DATA_FOLDER, CHECKPOINT_FOLDER = "data", "checkpoint"
 STATE_FILE, HISTORY_FILE = "state.pt", "history.json"
-MAX_GRADIENT_NORM = 5.0
 
 Epoch = dict[str, Any]
 
@@ -63,9 +61,7 @@ class Trainer:
         self.synchronised: nn.Module = self.objective
         if self.processes > 1:
             self.synchronised = nn.parallel.DistributedDataParallel(self.objective)
-        self.optimizers = _optimizers(self.model, config.schedule)
-        self.precision = _mixed_precision(device)
-        self.scaler = torch.GradScaler(device.type, enabled=self.precision == torch.float16)
+        self.optimisation = Optimisation(self.model, config.schedule, [self.model.log_scales])
         self.history: list[Epoch] = []
 
     def _fit_tokenizer(self, dataset: Dataset, rows: np.ndarray) -> Tokenizer:
@@ -78,11 +74,8 @@ class Trainer:
         texts += [describe(facts) for facts in named] * count
         return dataset.blank_tokenizer.fitted(texts, count)
 
-    def _autocast(self) -> torch.autocast:
-        return torch.autocast(self.device.type, self.precision, enabled=bool(self.precision))
-
     def train_epoch(self, bar: tqdm) -> Epoch:
-        epoch, schedule = len(self.history), self.config.schedule
+        epoch = len(self.history)
         random = np.random.default_rng([self.config.seed, epoch])
         order = self.batches.epoch_order(random)[: self.steps * self.processes * self.batch_size]
         seeds = random.integers(2**62, size=(self.steps, self.processes))[:, self.rank].tolist()
@@ -91,20 +84,10 @@ class Trainer:
         sums: dict[str, Any] = defaultdict(float)
         start = time.perf_counter()
         for step, rows in enumerate(order.reshape(self.steps, self.processes, -1)[:, self.rank]):
-            rate = _learning_rate(schedule, epoch + (step + 0.5) / self.steps)
             batch = self.batches.make(rows, self.model, seeds[step])
-            with self._autocast():
+            with self.optimisation.autocast():
                 losses = self.synchronised(batch)
-            self.scaler.scale(losses["total"]).backward()
-            for optimizer in self.optimizers:
-                self.scaler.unscale_(optimizer)
-            nn.utils.clip_grad_norm_(self.model.parameters(), MAX_GRADIENT_NORM)
-            for optimizer in self.optimizers:
-                for group in optimizer.param_groups:
-                    group["lr"] = rate * group["pace"]
-                self.scaler.step(optimizer)
-                optimizer.zero_grad()
-            self.scaler.update()
+            self.optimisation.step(losses["total"], epoch + (step + 0.5) / self.steps)
             for name, loss in losses.items():
                 sums[name] += loss.detach() / self.steps
             bar.update()
@@ -121,7 +104,7 @@ class Trainer:
         order = order[: self.config.data.validation_size]
         parts = np.array_split(order, math.ceil(len(order) / self.batch_size))
         batches = [self.validation.make(rows, self.model, n) for n, rows in enumerate(parts)]
-        with self._autocast():
+        with self.optimisation.autocast():
             losses = [self.objective(batch) for batch in batches]
         means = torch.stack([torch.stack(list(loss.values())) for loss in losses]).mean(0)
         if self.processes > 1:
@@ -134,43 +117,38 @@ class Trainer:
         return len(totals) - 1 - int(np.argmin(totals)) if totals else 0
 
     def save_state(self, path: Path) -> None:
-        state = {
-            "config": asdict(self.config),
-            "history": self.history,
-            "parts": [part.state_dict() for part in self._stateful()],
-        }
-        torch.save(state, path.with_suffix(".partial"))
-        path.with_suffix(".partial").replace(path)
+        self.optimisation.save(path, {"config": asdict(self.config), "history": self.history})
 
     def load_state(self, path: Path) -> None:
-        state = torch.load(path, self.device, weights_only=True)
-        if state["config"] != asdict(self.config):
-            raise InputError(f"{path.parent} holds a run with another config. Choose a new folder.")
-        self.history = state["history"]
-        for part, saved in zip(self._stateful(), state["parts"], strict=True):
-            part.load_state_dict(saved)
-
-    def _stateful(self) -> list[Any]:
-        return [self.model, self.scaler, *self.optimizers]
+        self.history = self.optimisation.load(path, {"config": asdict(self.config)})["history"]
 
 
 def train(config: TrainingConfig, run: Path, progress: bool = False) -> Path:
     """Trains on `run/data`, going on from where it stopped. Returns the best checkpoint."""
-    _keep_freed_memory()
-    with ExitStack() as stack:
-        device = _join_processes(stack)
-        leads = not distributed.is_initialized() or distributed.get_rank() == 0
-        dataset = load_dataset(run / DATA_FOLDER, progress) if leads else None
-        if distributed.is_initialized():
-            distributed.barrier()  # the first process has cached the arrays by now
-        trainer = Trainer(config, dataset or load_dataset(run / DATA_FOLDER), device)
-        if (run / STATE_FILE).exists():
-            trainer.load_state(run / STATE_FILE)
-        schedule, done = config.schedule, len(trainer.history) * trainer.steps
-        total, shown = schedule.epochs * trainer.steps, progress and leads
-        bar = stack.enter_context(
-            tqdm(desc="Training", total=total, initial=done, disable=not shown)
-        )
+    keep_freed_memory()
+    device, together = training_device(), int(os.environ.get("WORLD_SIZE", 1)) > 1
+    if together:
+        distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    _run_epochs(config, run, device, progress)
+    if together:
+        # DDP must be gone first. If it holds the last reference to the group, Gloo can deadlock.
+        gc.collect()
+        distributed.barrier()
+        distributed.destroy_process_group()
+    return run / CHECKPOINT_FOLDER
+
+
+def _run_epochs(config: TrainingConfig, run: Path, device: torch.device, progress: bool) -> None:
+    leads = not distributed.is_initialized() or distributed.get_rank() == 0
+    dataset = load_dataset(run / DATA_FOLDER, progress) if leads else None
+    if distributed.is_initialized():
+        distributed.barrier()  # the first process has cached the arrays by now
+    trainer = Trainer(config, dataset or load_dataset(run / DATA_FOLDER), device)
+    if (run / STATE_FILE).exists():
+        trainer.load_state(run / STATE_FILE)
+    schedule, done = config.schedule, len(trainer.history) * trainer.steps
+    total, shown = schedule.epochs * trainer.steps, progress and leads
+    with tqdm(desc="Training", total=total, initial=done, disable=not shown) as bar:
         while (
             len(trainer.history) < schedule.epochs and trainer.epochs_since_best < schedule.patience
         ):
@@ -178,7 +156,6 @@ def train(config: TrainingConfig, run: Path, progress: bool = False) -> Path:
             bar.set_postfix(train=record["train"]["total"], val=record["val"]["total"])
             if leads:
                 _record_epoch(trainer, run)
-    return run / CHECKPOINT_FOLDER
 
 
 def _record_epoch(trainer: Trainer, run: Path) -> None:
@@ -202,59 +179,6 @@ def _record_epoch(trainer: Trainer, run: Path) -> None:
             for split in ("train", "val"):
                 for name, loss in trainer.history[-1][split].items():
                     writer.add_scalar(f"{split}/{name}", loss, len(trainer.history))
-
-
-def _join_processes(stack: ExitStack) -> torch.device:
-    device = torch.device("cpu")
-    if torch.cuda.is_available():
-        device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
-        torch.cuda.set_device(device)
-    if int(os.environ.get("WORLD_SIZE", 1)) > 1:
-        distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
-        stack.callback(distributed.destroy_process_group)
-    return device
-
-
-def _keep_freed_memory() -> None:
-    """glibc hands large blocks back after each step, and faulting them in again costs a fifth."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_max = -1, -4
-        ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)
-        ctypes.CDLL(None).mallopt(mmap_max, 0)
-
-
-def _mixed_precision(device: torch.device) -> torch.dtype | None:
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-        return torch.bfloat16 if native else torch.float16
-    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else None
-
-
-def _learning_rate(schedule: ScheduleConfig, epoch: float) -> float:
-    if epoch < schedule.warmup_epochs:
-        return schedule.learning_rate * epoch / schedule.warmup_epochs
-    along = (epoch - schedule.warmup_epochs) / (schedule.epochs - schedule.warmup_epochs)
-    return schedule.learning_rate * (1 + math.cos(math.pi * along)) / 2
-
-
-def _optimizers(model: MatCLIP, schedule: ScheduleConfig) -> list[torch.optim.Optimizer]:
-    trained = [weight for weight in model.parameters() if weight.requires_grad]
-    if schedule.optimizer == "adamw":
-        groups = [{"params": trained, "pace": 1}]
-        return [torch.optim.AdamW(groups, weight_decay=schedule.weight_decay, fused=True)]
-    dense = {module.weight for module in model.modules() if isinstance(module, nn.Linear)}
-    others = [w for w in trained if w not in dense and w is not model.log_scales]
-    # A run has few steps, and at the common pace the temperatures would lag behind for most of it.
-    groups = [{"params": others, "pace": 1}, {"params": [model.log_scales], "pace": 5}]
-    return [
-        torch.optim.AdamW(groups, weight_decay=0, fused=True),
-        torch.optim.Muon(
-            [{"params": [w for w in trained if w in dense], "pace": 1}],
-            weight_decay=schedule.weight_decay,
-            momentum=0.9,
-            adjust_lr_fn="match_rms_adamw",
-        ),
-    ]
 
 
 if __name__ == "__main__":

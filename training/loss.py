@@ -38,7 +38,7 @@ class ContrastiveObjective(nn.Module):
         embeddings = model.pattern_head(features)
         views = {
             "pattern": embeddings[:count],
-            "reference": embeddings[count:],
+            "reference": embeddings[count : 2 * count],
             "crystal": model.encode_crystal(batch.graphs, features[count : count + full]),
             "text": model.encode_text(batch.texts),
         }
@@ -57,6 +57,10 @@ class ContrastiveObjective(nn.Module):
             with torch.autocast(a.device.type, enabled=False):
                 logits = F.linear(model.logit_scale(pair) * a, b)
                 losses[pair] = info_nce(logits, twins, self.config.label_smoothing)
+        if len(look_alikes := embeddings[2 * count :]):
+            # Random negatives never come close enough to teach how exactly a cell must match.
+            lead = (views["pattern"] * (views["reference"] - look_alikes)).sum(dim=1)
+            losses["look_alike"] = F.softplus(-model.logit_scale("pattern_reference") * lead).mean()
         total = sum(getattr(self.config, pair) * loss for pair, loss in losses.items())
         return losses | {"total": torch.as_tensor(total)}
 

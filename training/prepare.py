@@ -59,6 +59,7 @@ def _row(entry: Entry) -> dict[str, Any]:
         "observed": bool(provenance.observed) and provenance.ambient is not False,
         "split": provenance.split,
         "stable_split": provenance.stable_split,
+        "gap_release": provenance.gap_release,
         "formula": entry.formula,
         "spacegroup": entry.cell.spacegroup,
         "name": facts.name,

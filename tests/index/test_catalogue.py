@@ -51,7 +51,8 @@ def test_every_formula_parses(library):
 
 def test_a_missing_value_is_null_and_a_twin_lends_its_own(library):
     assert library.material("mp-11").formula == "NaN"
-    assert library.material("mp-11").properties["band_gap"].value is None
+    assert library.material("mp-11").properties["bulk_modulus"].value is None
+    assert library.material("mp-11").properties["band_gap"].origin == "predicted"
     measured = next(
         i for i in library.material("mp-1").same_phase if library.material(i).name == "Rutile"
     )

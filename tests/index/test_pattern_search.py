@@ -177,7 +177,7 @@ def test_filters_apply_before_the_cut_and_allow_a_trace(library):
     scan = simulate([(CORUNDUM, 1)])
     options = {"wavelength": "Cu", "mode": "embedding", "top_k": 3}
     rare = library.identify(
-        scan, crystal_system="cubic", ranges={"band_gap": (0.45, 0.65)}, **options
+        scan, source="mp", crystal_system="cubic", ranges={"band_gap": (0.45, 0.65)}, **options
     )
     assert {match.spacegroup_number for match in rare.matches} == {216, 221}
     impure = library.search_text("corundum", elements="al o", require_elements="Cr")

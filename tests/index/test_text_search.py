@@ -44,7 +44,7 @@ def test_lookups(library, query, formula, spacegroup):
         ("perovskites without Pb or Sn", {5}),
         ("nitrides with a band gap above 3 eV", {7}),
         ("gap between 1,5 and 1,75 eV", {6}),
-        ("metallic nitrides", {9}),
+        ("stable metallic nitrides", {9}),
         ("non-metallic stable nitrides", {6, 7}),
         ("nitrides that are not metallic", {6, 7, 8}),
         ("magnetic semiconductors", {10}),
@@ -80,7 +80,7 @@ def test_constraints_are_enforced_exactly(library, query, numbers):
         ("formation energy from -3 to -2 eV/atom", "formation_energy_per_atom", (-3, -2)),
         ("within 50 meV/atom of the hull", "energy_above_hull", (None, 0.05)),
         ("shear modulus around 100 GPa", "shear_modulus", (90, 110)),
-        ("absorbs below 400 nm", "band_gap", (3.0996, None)),
+        ("absorbs below 400 nm", "experimental_band_gap", (3.0996, None)),
     ],
 )
 def test_quantities(text, name, bounds):
@@ -101,7 +101,7 @@ def test_a_polymorph_name_reaches_the_dft_source(library):
 
 def test_the_reading_is_shown_with_the_gap_scale(library):
     readings = library.search_text("oxides, gap above 1 eV, no lead").query.readings
-    assert [reading.words for reading in readings] == ["oxides", "gap above 1 eV", "lead"]
+    assert [reading.words for reading in readings] == ["oxides", "gap above 1 eV", "no lead"]
     assert "PBE" in readings[1].meaning
     assert readings[2].meaning == "lacks Pb"
 

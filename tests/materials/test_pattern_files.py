@@ -73,6 +73,8 @@ SAME_SCAN = {
     "extra-columns.csv": FRAME.assign(Time=1.0, Error=3.0)[
         ["Time", "2Theta", "Error", "Intensity"]
     ].to_csv(),
+    "full-width.csv": columns(X, Y, "{},{}").replace("20.", "２０．"),
+    "points.txt": f"Wavelength 1.5406\nPoints {len(X)}\n{CLEAN}",
     "descending.xy": columns(X[::-1], Y[::-1]),
     "shuffled.csv": FRAME.sample(frac=1, random_state=0).to_csv(index=False),
     "title.txt": "Sample 12\n40 kV 30 mA\n\nAngle Counts\n"
@@ -165,6 +167,9 @@ def test_a_q_axis_and_a_peak_list_are_told_by_their_headings():
     ("content", "name", "cause"),
     [
         (b"  \n", "a.xy", "empty"),
+        ("x,y\n#VALUE!,12\n" + columns(X, Y, "{},{}"), "a.csv", "Line 2"),
+        ("x,y\n,12\n" + columns(X, Y, "{},{}"), "a.csv", "Line 2"),
+        (columns(X, Y, "{:.3f},{:,.0f}"), "a.csv", "unreadable value"),
         ("Dear colleague,\nhere is the scan.", "a.txt", "no two columns"),
         (CLEAN.replace(f"30.000 {Y[400]:.0f}", "30.000 NaN"), "a.xy", "Line 401"),
         (CLEAN.replace(f"30.000 {Y[400]:.0f}", "30.000"), "a.xy", "Line 401"),

@@ -1,5 +1,7 @@
 """Run under torchrun by test_training.py. Fails if DDP's gradient differs from one process's."""
 
+import gc
+
 import torch
 from matclip.training.loss import from_all_processes, info_nce
 from torch import distributed
@@ -17,4 +19,7 @@ synchronised = torch.nn.parallel.DistributedDataParallel(layer)
 a, b = map(from_all_processes, synchronised(own))
 info_nce(a @ b.T, alone).backward()
 torch.testing.assert_close(layer.weight.grad, expected)
+del synchronised, a, b
+gc.collect()
+distributed.barrier()
 distributed.destroy_process_group()

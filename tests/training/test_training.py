@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import torch
-from matclip.api import InputError, Library
+from matclip.api import InputError, Library, NotReadyError
 from matclip.api.probe import fit_probe
 from matclip.cli.main import app
 from matclip.materials.standard_grid import ANGLES
@@ -51,6 +51,9 @@ def lab(tmp_path_factory):
                 dft_rows()[0]
                 | {
                     "id": f"lab-{len(rows)}",
+                    "band_gap": 0.0 if cation in ("Ti", "Fe", "Ni") else 3.0,
+                    "formation_energy_per_atom": -Element(anion).X / 2,
+                    "total_magnetization": float(cation == "Fe"),
                     "lattice": structure.lattice.matrix.ravel().tolist(),
                     "atomic_numbers": list(structure.atomic_numbers),
                     "frac_coords": structure.frac_coords.ravel().tolist(),
@@ -164,6 +167,7 @@ def torchrun(*arguments, **environment):
         env=os.environ | loopback | environment,
         capture_output=True,
         text=True,
+        timeout=600,
     )
     assert done.returncode == 0, done.stderr[-3000:]
 
@@ -260,3 +264,19 @@ def test_a_probe_beats_its_baseline_however_the_table_was_saved(lab, tmp_path):
         clean,
         ["1 rows have no density, and were left out."],
     )
+
+
+def test_the_property_network_retrains_and_the_index_follows_it(lab, tmp_path):
+    home, out = shutil.copytree(lab.home, tmp_path / "home"), tmp_path / "own"
+    command = ["train-predictor", "properties", "--out", str(out), "--epochs", "60"]
+    CliRunner().invoke(app, command, env={"MATCLIP_HOME": str(home)}, catch_exceptions=False)
+    environment = {"MATCLIP_HOME": str(home), "MATCLIP_PREDICTORS": str(out)}
+    figures = json.loads(
+        CliRunner().invoke(app, ["evaluate-predictor", "properties"], env=environment).stdout
+    )
+    assert figures["band_gap_mae"] < 0.5
+    own = Library(home, predictors=out)
+    with pytest.raises(NotReadyError, match="matclip index"):
+        own.search_text("NaCl")
+    own.make_ready()
+    assert own.search_text("NaCl").matches

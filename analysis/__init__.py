@@ -1,0 +1,1 @@
+"""Specialist predictors, transition classifiers and counterfactual explanations."""
