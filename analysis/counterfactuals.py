@@ -92,7 +92,7 @@ def explain(
 
     own, entries = LocalStructure.of(cell), [library.entry(row) for row in rows]
     distances = [
-        distances_between(own, LocalStructure.of(entry.cell), earth_movers[row])
+        distances_between(own, LocalStructure.of(entry.cell), float(earth_movers[row]))
         for row, entry in zip(rows, entries, strict=True)
     ]
     order = np.argsort(np.array([d.total for d in distances]) + costs[rows], kind="stable")
@@ -100,7 +100,7 @@ def explain(
     profile = Profile.of(cell, amounts)
     counterfactuals = [
         Counterfactual(
-            **library.match_fields(rows[n], 1 - distances[n].total),
+            **library.match_fields(int(rows[n]), 1 - distances[n].total),
             distances=distances[n],
             differences=differences(profile, Profile.of(entries[n].cell, entries[n].amounts)),
         )

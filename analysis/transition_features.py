@@ -151,4 +151,5 @@ def _bond_valence_table() -> dict[tuple[str, float, str, float], tuple[float, fl
         if len(cells := line.split()) >= 7 and not line.startswith("#"):
             key = (cells[0], float(cells[1]), cells[2], float(cells[3]))
             table.setdefault(key, (float(cells[4]), float(cells[5])))
-    return table | {("Rh", 4, "O", -2): (1.836, 0.422)}  # a misprint, mended in the 2020 edition
+    table["Rh", 4, "O", -2] = (1.836, 0.422)  # a misprint, mended in the 2020 edition
+    return table

@@ -20,6 +20,7 @@ from .generation import Generation
 WEIGHTS_FILE = Path(__file__).with_suffix(".json")
 LOOK_ALIKE = 0.96  # cosine between two fitted curves, on the compressed scale
 RELATED = 0.85
+RIVAL_MARGIN = 8.0  # in utility
 # In utility. An entry at other conditions, or with impurities, must fit better by this to be shown.
 AMBIENT_MARGIN, PURITY_MARGIN = 4.0, 1.0
 
@@ -120,7 +121,9 @@ class Ranking:
         return np.array([other.shape @ candidate.shape for other in self.candidates])
 
     def look_alikes(self, candidate: Candidate) -> list[Candidate]:
-        alike = self.resemblance(candidate) > LOOK_ALIKE
+        # A cell that had to be strained far to look alike is no real rival.
+        rivals = [other.utility > candidate.utility - RIVAL_MARGIN for other in self.candidates]
+        alike = (self.resemblance(candidate) > LOOK_ALIKE) & rivals
         return [
             c for c, flag in zip(self.candidates, alike, strict=True) if flag and c is not candidate
         ]

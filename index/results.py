@@ -11,10 +11,16 @@ class Property(BaseModel):
     value: bool | float | None = Field(description="Null where it is not known.")
     unit: str
     origin: Origin | None
-    from_id: str | None = Field(None, description="The DFT twin that the value is taken from.")
-    interval: tuple[float, float] | None = Field(None, description="Holds 90% of true values.")
-    probability: float | None = Field(None, description="That a predicted boolean is true.")
-    unlike_training_data: bool | None = Field(None, description="If so, trust the prediction less.")
+    from_id: str | None = Field(
+        default=None, description="The DFT twin that the value is taken from."
+    )
+    interval: tuple[float, float] | None = Field(
+        default=None, description="Holds 90% of true values."
+    )
+    probability: float | None = Field(default=None, description="That a predicted boolean is true.")
+    unlike_training_data: bool | None = Field(
+        default=None, description="If so, trust the prediction less."
+    )
 
 
 class Match(BaseModel):
@@ -69,7 +75,7 @@ class Site(BaseModel):
 
 
 class Material(Match):
-    score: float = Field(1.0, exclude=True)
+    score: float = Field(default=1.0, exclude=True)
     title: str | None
     citation: str | None
     url: str | None
@@ -151,7 +157,7 @@ class PatternResult(BaseModel):
     confidence: float = Field(
         description="The probability that the first match is the right phase."
     )
-    phases: list[Phase] = Field([], description="The best explanation of the whole scan.")
+    phases: list[Phase] = Field(default=[], description="The best explanation of the whole scan.")
     matches: list[PatternMatch] = []
     unexplained_peaks: list[Peak] = []
     fit: Fit | None = None

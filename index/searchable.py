@@ -138,7 +138,7 @@ def _conventional_sites(cell: StandardCell) -> list[Site]:
     return [
         Site(
             element=element.name,
-            occupancy=crystal.occupancies[row],
+            occupancy=float(crystal.occupancies[row]),
             position=position,
             radius=round(element.covalent_r, 2),
         )

@@ -20,7 +20,7 @@ NAMES = [f"{statistic}_{name}" for name in PROPERTIES for statistic in STATISTIC
 def element_values(name: str) -> np.ndarray:
     """By atomic number. An element with no value gets the median."""
     path = package_file("matminer", f"matminer/utils/data_files/magpie_elementdata/{name}.table")
-    values = np.genfromtxt(path, max_rows=MAX_Z, usecols=0)
+    values = np.genfromtxt(path, max_rows=MAX_Z, usecols=[0])
     values = np.pad(values, (1, MAX_Z - len(values)), constant_values=np.nan)
     return np.where(np.isnan(values), np.nanmedian(values), values)
 

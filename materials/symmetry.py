@@ -1,7 +1,6 @@
 """Space groups and standard cells."""
 
 import os
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -82,8 +81,19 @@ def _site_kinds(crystal: Crystal) -> tuple[list[int], list[list[int]]]:
 
 def _dataset(cell: Any, tolerance: float) -> spglib.SpglibDataset:
     # Split sites closer than the tolerance defeat the search, and a tighter one resolves them.
-    for symprec in (tolerance, tolerance / 10, tolerance / 1000):
-        with suppress(spglib.error.SpglibError):
-            if dataset := spglib.get_symmetry_dataset(cell, symprec):
-                return dataset
-    raise InputError("No symmetry could be found. Check the structure for overlapping atoms.")
+    loose = (
+        _search(cell, tolerance) or _search(cell, tolerance / 10) or _search(cell, tolerance / 1000)
+    )
+    if not loose:
+        raise InputError("No symmetry could be found. Check the structure for overlapping atoms.")
+    # spglib may miss the origin by up to its tolerance, and then symmetrising moves the atoms.
+    tight = _search(cell, tolerance / 20) if loose.number > 1 else None
+    same = tight and (tight.number, len(tight.std_types)) == (loose.number, len(loose.std_types))
+    return tight if tight and same else loose
+
+
+def _search(cell: Any, tolerance: float) -> spglib.SpglibDataset | None:
+    try:
+        return spglib.get_symmetry_dataset(cell, tolerance)
+    except spglib.error.SpglibError:
+        return None

@@ -57,14 +57,14 @@ def _projection(described: list[dict[str, np.ndarray]]) -> np.ndarray:
                 values / np.sqrt(spreads)
             )
             block = (
-                pca.components_.T
+                np.asarray(pca.components_).T
                 / np.sqrt(spreads)[:, None]
                 / (pca.explained_variance_ + 1e-9) ** 0.2
             )
         blocks.append(
             block * np.sqrt(SHARES[name] / ((values @ block).var(axis=0).sum() + SMALLEST_SPREAD))
         )
-    return block_diag(*blocks)
+    return np.asarray(block_diag(*blocks))
 
 
 def train_conductors(folder: Path, out: Path, progress: bool = False) -> dict[str, float]:

@@ -1,10 +1,11 @@
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from samples import BADDELEYITE, CALCITE, RUTILE, ZINCITE, restated, rock_salt, wurtzite
 
 
 @given(st.sampled_from([RUTILE, CALCITE, ZINCITE, BADDELEYITE]), st.integers(0, 10**6))
+@example(structure=BADDELEYITE, seed=11709)  # here a loose symmetry search misses the origin
 def test_the_same_structure_comes_first_however_it_is_written(library, structure, seed):
     plain, other = (
         library.search_structure(s, top_k=5) for s in (structure, restated(structure, seed))

@@ -3,6 +3,7 @@ import io
 import os
 import re
 import shutil
+import time
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -82,9 +83,9 @@ def test_the_example_scan_is_one_click_away_and_its_plot_responds(page):
         lambda: section(page, "Other candidates").locator("tbody button").first.click(),
     ):
         act()
-        page.wait_for_function(
-            "old => document.querySelector('.plot canvas').toDataURL() !== old", arg=seen[-1]
-        )
+        deadline = time.monotonic() + 60
+        while pixels(page) == seen[-1] and time.monotonic() < deadline:
+            page.wait_for_timeout(50)
         seen.append(pixels(page))
     assert len(set(seen)) == 5
     assert download(page, "Save image")[1:4] == b"PNG"

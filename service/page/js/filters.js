@@ -25,7 +25,7 @@ export function filters(onChange) {
   const form = document.querySelector("#settings");
   const elements = periodicTable(document.querySelector("#periodic-table"), changed);
   form.append(...[
-    labelled("Wavelength", "wavelength", "input", { list: "anodes", placeholder: "the file's, or an anode or Å", autocomplete: "off" }),
+    labelled("Wavelength", "wavelength", "input", { list: "anodes", placeholder: "Cu, Co or Å", autocomplete: "off" }),
     choice("Geometry", "geometry", [["", "the file's, or flat"], ["flat"], ["automatic_slit", "automatic slit"], ["capillary"]]),
     labelled("Most phases", "max_phases", "input", { type: "number", min: 1, max: 10, placeholder: 5 }),
     choice("Source", "source", [["", "all"]]),

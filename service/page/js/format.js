@@ -36,8 +36,8 @@ export function radiation(wavelength) {
 export function value({ value, unit, origin }) {
   if (value == null) return quiet("–");
   const digits = unit === "GPa" ? 0 : unit === "eV/atom" ? 3 : 2;
-  const text = typeof value === "boolean" ? (value ? "yes" : "no") : value.toFixed(digits);
-  return origin === "predicted" ? h("span.predicted", { title: "Predicted" }, `~${text}`) : text;
+  const text = typeof value === "boolean" ? (value ? "yes" : "no") : value.toFixed(digits).replace("-", "−");
+  return origin === "predicted" ? h("span.predicted", { title: "Predicted" }, `≈\u2009${text}`) : text;
 }
 
 /** The cell's free parameters, with uncertainties in the last digits: a 4.7591(2). */

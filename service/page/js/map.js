@@ -15,7 +15,7 @@ export const mapCard = (target, embed, matches) =>
   });
 
 function draw({ landmarks, query, matches }) {
-  const at = ({ x, y }) => [MARGIN + x * (WIDTH - 2 * MARGIN - 110), MARGIN + y * (HEIGHT - 2 * MARGIN)];
+  const at = ({ x, y }) => [MARGIN + x * (WIDTH - 2 * MARGIN - 190), MARGIN + y * (HEIGHT - 2 * MARGIN)];
   const colour = (system) => series(Object.keys(SYSTEMS).indexOf(system));
   const link = (point, ...shapes) => svg("a", { href: `#material/${encodeURIComponent(point.id)}`, tabindex: -1 }, svg("title", null, point.formula), shapes);
   const dots = landmarks.map((point) => {
@@ -26,8 +26,8 @@ function draw({ landmarks, query, matches }) {
   const [queryX, queryY] = at(query);
   // Matches often coincide, so their names stand in a column with a leader to each.
   const top = Math.min(Math.max(queryY - 40, 16), HEIGHT - 20 * (LABELLED + 1));
-  const left = queryX + (queryX < WIDTH - 300 ? 60 : -200);
-  const leader = ([x1, y1], n) => svg("line", { x1, y1, x2: left - 4, y2: top + 20 * n - 4, style: { stroke: "var(--quiet)" } });
+  const left = WIDTH - 185;
+  const leader = ([x1, y1], n) => svg("line", { x1, y1, x2: left - 4, y2: top + 20 * n - 4, style: { stroke: "var(--quiet)", opacity: 0.55 } });
   const rings = matches.map((point, n) => {
     const [cx, cy] = at(point);
     const label = n < LABELLED && [leader([cx, cy], n + 1), svg("text", { x: left, y: top + 20 * (n + 1) }, `${n + 1}. ${point.formula.slice(0, 22)}`)];

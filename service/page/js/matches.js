@@ -30,6 +30,6 @@ export function matchTable(matches, firstRank = 1) {
       ...Object.entries(COLUMNS).map(([name, title]) =>
         ({ title, kind: "number", cell: (match) => value(match.properties[name]), sort: (match) => match.properties[name].value })),
     ], matches),
-    h("p.small", null, quiet(h("span.predicted", null, "~1.00"), " is predicted, and – is not known.")),
+    h("p.small", null, quiet(h("span.predicted", null, "≈"), " marks a predicted value, and – one that is not known.")),
   ];
 }

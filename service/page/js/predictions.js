@@ -53,7 +53,7 @@ function explanation({ summary, summary_origin, counterfactuals, warnings }) {
     notes(warnings),
     h(".row.legend", null, quiet("Distance in"), Object.keys(PARTS).map((name, n) => h("span", null, swatch(series(n)), name))),
     table([
-      { title: "Material", cell: (match) => [named(match), h(".small.quiet", null, `${match.id} · ${match.properties.is_metal.origin}`)] },
+      { title: "Material", cell: (match) => [named(match), h(".small.quiet.tight", null, `${match.id} · ${match.properties.is_metal.origin}`)] },
       { title: "Distance", kind: "picture", cell: (match) => [match.distances.total.toFixed(2), parts(match)] },
       { title: "What differs", kind: "small", cell: (match) => match.differences.join(" ") },
     ], counterfactuals),
@@ -63,7 +63,8 @@ function explanation({ summary, summary_origin, counterfactuals, warnings }) {
 function featureName(name) {
   const distance = name.match(/^(avg|min)_(\w\w)_dists$/);
   if (distance) return `${distance[1] === "avg" ? "Mean" : "Shortest"} ${PAIRS[distance[2]]} distance`;
-  return FEATURE_NAMES[name] ?? name.replace("avg_dev", "spread of").replaceAll("_", " ");
+  const words = name.replace("avg_dev", "spread").replace("_", " of ").replace(/([a-z])([A-Z])/g, "$1 $2");
+  return FEATURE_NAMES[name] ?? words[0].toUpperCase() + words.slice(1).replaceAll("_", " ");
 }
 
 function transition({ classes, warnings }) {
