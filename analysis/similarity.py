@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
 
 from ..materials.crystal import Crystal, StandardCell
 from ..materials.elements import MAX_Z, element_table
@@ -71,18 +72,14 @@ class LocalStructure:
     def distance(self, other: "LocalStructure") -> float:
         """The mean distance between paired sites. The Hungarian method needs equal numbers, so each
         side deals its orbits out, by their shares, to the same number of places."""
-        places = (np.arange(MATCHED_SITES) + 0.5) / MATCHED_SITES
-        a, b = (
-            s.spectra[s.by_spectrum][np.searchsorted(np.cumsum(s.shares[s.by_spectrum]), places)]
-            for s in (self, other)
-        )
-        costs = np.sqrt((2 - 2 * a @ b.T).clip(0))
+        costs = cdist(self.spectra, other.spectra)[np.ix_(self._dealt(), other._dealt())]
         return float(costs[linear_sum_assignment(costs)].mean())
 
-    @property
-    def by_spectrum(self) -> np.ndarray:
-        """An order of the orbits that does not depend on the file's."""
-        return np.argsort(self.spectra.sum(axis=1))
+    def _dealt(self) -> np.ndarray:
+        """The orbit at each place, in an order that does not depend on the file's."""
+        order = np.argsort(self.spectra.sum(axis=1))
+        places = (np.arange(MATCHED_SITES) + 0.5) / MATCHED_SITES
+        return order[np.searchsorted(np.cumsum(self.shares[order]), places)]
 
 
 def distances_between(a: LocalStructure, b: LocalStructure, earth_movers: float) -> Distances:

@@ -11,6 +11,7 @@ from ..materials.scan import Scan
 from ..materials.uploads import MAX_FILE_BYTES, read_file
 from .inputs import StructureFile
 from .library import Library
+from .threads import one_thread_per_task
 
 __all__ = [
     "MAX_FILE_BYTES",
@@ -29,6 +30,7 @@ __all__ = [
     "StructureFile",
     "StructureOptions",
     "TextOptions",
+    "one_thread_per_task",
     "predictions",
     "read_file",
     "read_pattern",

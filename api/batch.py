@@ -15,6 +15,7 @@ from ..materials.errors import InputError
 from ..materials.pattern_files import SUFFIXES, read_pattern
 from ..materials.uploads import read_file
 from .library import Library
+from .threads import one_thread_per_task
 
 
 def identify_files(
@@ -44,7 +45,7 @@ def identify_files(
             return error
 
     outcomes, names = {}, Counter[str]()
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with one_thread_per_task(), ThreadPoolExecutor(os.cpu_count()) as pool:
         done = tqdm(pool.map(identify, files), "Identifying", len(files), disable=not progress)
         for file, outcome in zip(files, done, strict=True):
             if plots and isinstance(outcome, PatternResult):

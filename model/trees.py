@@ -24,4 +24,5 @@ def save_trees(trees: "Booster", path: Path) -> None:
 def load_trees(path: Path) -> "Booster":
     from xgboost import Booster
 
-    return Booster(model_file=bytearray(lzma.decompress(path.read_bytes())))
+    # One thread: most calls are for a single row, and a waiting team stalls on a busy host.
+    return Booster({"nthread": 1}, model_file=bytearray(lzma.decompress(path.read_bytes())))

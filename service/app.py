@@ -7,7 +7,7 @@ from importlib.metadata import version
 from anyio import CapacityLimiter
 from fastapi import FastAPI
 
-from ..api import Library
+from ..api import Library, one_thread_per_task
 from . import catalogue_routes, embedding_routes, prediction_routes, search_routes
 from .errors import ERROR_REPLIES, handle_errors
 from .page_routes import serve_page
@@ -24,7 +24,8 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         library.make_ready(progress=True)
         library.warm_up()
         app.state.library, app.state.fit_slots = library, CapacityLimiter(settings.concurrent_fits)
-        yield
+        with one_thread_per_task():
+            yield
 
     app = FastAPI(
         title="MatCLIP",
