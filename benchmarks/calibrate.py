@@ -79,6 +79,7 @@ def settings_for(case: Case, number: int) -> Iterator[Setting]:
     elif case.kind == "mixture":
         yield Setting("mixture elements", elements=True, max_phases=7, padded=number % 4 == 0)
         yield Setting("mixture blind", max_phases=7)
+        yield Setting("mixture starter", number % 3 == 0, "amcsd", max_phases=7)
     else:
         yield Setting("blind", max_phases=3 if number % 4 == 0 else 1)
         yield Setting("elements", elements=True, max_phases=3, padded=number % 4 == 1)
@@ -86,6 +87,10 @@ def settings_for(case: Case, number: int) -> Iterator[Setting]:
         yield Setting("dft", elements=number % 2 == 0, source="mp", weight=0.5)
         if number % 3 == 0:
             yield Setting("hidden", elements=number % 2 == 0, hidden=True, weight=0.2)
+        if number % 2 == 0:
+            # A phase that is missing must not be pieced together from others.
+            source = "amcsd" if number % 4 == 0 else None
+            yield Setting("pieced", number % 6 == 0, source, max_phases=4, hidden=True, weight=0.5)
         if number % 5 == 0:
             yield Setting("wrong anode", elements=number % 2 == 0, wrong_anode=True, weight=0.2)
 
@@ -111,7 +116,8 @@ def collect(library: Library, case: Case, number: int) -> list[Example]:
             right |= rows
             present |= {c.row for c in ranking.fitted if c.row in rows or _resembles(c, pattern)}
         winners[ranking.best.row] = ranking.best
-        examples.append(Example(case, setting, _light(ranking), right, present))
+        if setting.name != "pieced" or taken:  # its first rankings would repeat those of "hidden"
+            examples.append(Example(case, setting, _light(ranking), right, present))
     return examples
 
 

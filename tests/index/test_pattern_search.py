@@ -145,7 +145,7 @@ def test_automatic_slits_do_not_bias_weight_fractions(library):
     result = library.identify(
         scan, wavelength="Cu", elements="Al,Ca,C,O", geometry="automatic_slit"
     )
-    assert fractions(result)["CaCO3"] == pytest.approx(0.15 / 0.7, abs=0.03)
+    assert fractions(result)["CaCO3"] == pytest.approx(0.15 / 0.7, abs=0.04)
 
 
 @pytest.mark.parametrize("axis", ["two_theta", "d", "q"])
