@@ -3,11 +3,19 @@
 from ..analysis import results as predictions
 from ..index import results
 from ..index.entry import PROPERTY_UNITS
-from ..index.options import MAX_PHASES, MAX_TOP_K, PatternOptions, StructureOptions, TextOptions
+from ..index.options import (
+    MAX_PHASES,
+    MAX_TOP_K,
+    Mode,
+    PatternOptions,
+    StructureOptions,
+    TextOptions,
+)
+from ..index.vectors import Modality
 from ..materials.errors import InputError, LimitError, MatclipError, NotFoundError, NotReadyError
 from ..materials.pattern_files import SUFFIXES as PATTERN_SUFFIXES
 from ..materials.pattern_files import read_pattern
-from ..materials.scan import Scan
+from ..materials.scan import Axis, Geometry, Scan
 from ..materials.uploads import MAX_FILE_BYTES, read_file
 from .inputs import StructureFile
 from .library import Library
@@ -19,10 +27,14 @@ __all__ = [
     "MAX_TOP_K",
     "PATTERN_SUFFIXES",
     "PROPERTY_UNITS",
+    "Axis",
+    "Geometry",
     "InputError",
     "Library",
     "LimitError",
     "MatclipError",
+    "Modality",
+    "Mode",
     "NotFoundError",
     "NotReadyError",
     "PatternOptions",

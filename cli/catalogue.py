@@ -49,6 +49,7 @@ def serve(
     from ..api import Library
     from ..service.app import create_app
 
-    Library().make_ready(progress=True)  # here, a fault is one line and not a traceback
+    library = Library()
+    library.make_ready(progress=True)  # here, a fault is one line and not a traceback
     # An access log would hold users' queries.
-    uvicorn.run(create_app(), host=host, port=port, access_log=False)
+    uvicorn.run(create_app(library), host=host, port=port, access_log=False)

@@ -104,7 +104,15 @@ def train_predictor(
     library = Library()
     folder = out or library.home / "predictors"
     _print_figures(
-        train_predictor(name, partial(_ready, library), data, folder, epochs, progress=True)
+        train_predictor(
+            name,
+            library.catalogue,
+            partial(_generation, library),
+            data,
+            folder,
+            epochs,
+            progress=True,
+        )
     )
     print(f"To use the model, set MATCLIP_PREDICTORS={folder} and run `matclip index`.")
 
@@ -121,14 +129,20 @@ def evaluate_predictor(
     library = Library()
     _print_figures(
         evaluate_predictor(
-            name, partial(_ready, library), data, library.predictors, seeds, progress=True
+            name,
+            library.catalogue,
+            partial(_generation, library),
+            data,
+            library.predictors,
+            seeds,
+            progress=True,
         )
     )
 
 
-def _ready(library: "Library") -> Any:
+def _generation(library: "Library") -> Any:
     library.make_ready(progress=True)
-    return library.searchable
+    return library.searchable.generation
 
 
 def _print_figures(figures: dict[str, Any]) -> None:

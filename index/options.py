@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from ..materials.errors import InputError
 from ..materials.scan import Geometry
@@ -22,7 +22,7 @@ class SearchOptions(Filters):
 
     def __post_init__(self) -> None:
         _check_count("top_k", self.top_k, 1, MAX_TOP_K)
-        if self.mode not in ("verified", "embedding"):
+        if self.mode not in get_args(Mode):
             raise InputError("`mode` is verified or embedding.")
         if self.target not in (None, *MODALITIES):
             raise InputError(f"`target` is one of {', '.join(MODALITIES)}.")
@@ -51,7 +51,7 @@ class PatternOptions(SearchOptions):
             raise InputError(
                 f"{len(self.pin)} phases are pinned, but `max_phases` is {self.max_phases}."
             )
-        if self.geometry not in (None, "flat", "automatic_slit", "capillary"):
+        if self.geometry not in (None, *get_args(Geometry)):
             raise InputError("`geometry` is flat, automatic_slit or capillary.")
 
 

@@ -5,6 +5,7 @@ import numpy as np
 from ..materials.comparison import is_same_structure
 from ..materials.composition import composition_distance, formula_of
 from ..materials.crystal import StandardCell
+from ..materials.elements import HYDROGEN
 from ..materials.framework import SAME_FRAMEWORK, Framework
 from ..materials.lines import strongest_lines
 from ..materials.spacegroups import spacegroup_symbols, unhanded
@@ -73,7 +74,8 @@ def _identical(
     """Rows of the same structure, one for each phase and the closest first, with cosines."""
     generation, amounts = library.generation, cell.crystal.amounts
     rows = np.flatnonzero(
-        allowed & (generation.fractions[amounts > 0].sum(axis=0) + generation.fractions[1] > 0.99)
+        allowed
+        & (generation.fractions[amounts > 0].sum(axis=0) + generation.fractions[HYDROGEN] > 0.99)
     )
     rows = rows[composition_distance(generation.fractions[:, rows].T, amounts) <= SAME_COMPOSITION]
     cosines = generation.indexes["structure"].vectors(rows) @ query

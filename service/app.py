@@ -14,16 +14,16 @@ from .page_routes import serve_page
 from .settings import Settings
 
 
-def create_app(settings: Settings | None = None) -> FastAPI:
+def create_app(library: Library | None = None, settings: Settings | None = None) -> FastAPI:
     """On start, the app builds the starter catalogue if there is none."""
     settings = settings or Settings()
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        library = Library(settings.home, settings.checkpoint, settings.predictors)
-        library.make_ready(progress=True)
-        library.warm_up()
-        app.state.library, app.state.fit_slots = library, CapacityLimiter(settings.concurrent_fits)
+        served = library or Library()
+        served.make_ready(progress=True)
+        served.warm_up()
+        app.state.library, app.state.fit_slots = served, CapacityLimiter(settings.concurrent_fits)
         with one_thread_per_task():
             yield
 

@@ -4,7 +4,17 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
 
-from ..api import MAX_PHASES, MAX_TOP_K, PROPERTY_UNITS, InputError, Scan
+from ..api import (
+    MAX_PHASES,
+    MAX_TOP_K,
+    PROPERTY_UNITS,
+    Axis,
+    Geometry,
+    InputError,
+    Modality,
+    Mode,
+    Scan,
+)
 
 Bound = FiniteFloat | None
 Symbols = Annotated[list[str], Field(max_length=120)]
@@ -48,13 +58,11 @@ class FilterParameters(Parameters):
     shear_modulus_max: Bound = None
     density_min: Bound = None
     density_max: Bound = None
-    mode: Literal["verified", "embedding"] = Field(
+    mode: Mode = Field(
         "verified",
         description="`embedding` is the model's own ranking, with no verification or prior.",
     )
-    target: Literal["structure", "xrd", "text"] | None = Field(
-        None, description="The index to search."
-    )
+    target: Modality | None = Field(None, description="The index to search.")
 
     def options(self, *left_out: str) -> dict[str, Any]:
         """As keywords for the library's searches."""
@@ -72,14 +80,12 @@ class PatternParameters(FilterParameters):
     max_phases: int = Field(5, ge=1, le=MAX_PHASES)
     pin: Symbols = Field([], description="Ids of phases that are in the sample.")
     exclude: Symbols = Field([], description="Ids of phases that are not.")
-    geometry: Literal["flat", "automatic_slit", "capillary"] | None = None
+    geometry: Geometry | None = None
     curves: bool = Field(False, description="Also return the fitted curves and hkl ticks.")
 
 
 class FileReading(Parameters):
-    axis: Literal["two_theta", "q", "d"] | None = Field(
-        None, description="For plain columns. Q is 2π/d in 1/Å."
-    )
+    axis: Axis | None = Field(None, description="For plain columns. Q is 2π/d in 1/Å.")
     peaks: bool | None = Field(None, description="Whether plain columns are a peak list.")
     scan: int | None = Field(None, ge=1, description="Which scan of the file, from 1.")
 
@@ -168,7 +174,7 @@ class TextBody(BaseModel):
 class MapBody(BaseModel):
     embedding: list[FiniteFloat] = Field(description="From one of the embed routes.")
     ids: list[str] = Field([], max_length=MAX_TOP_K)
-    target: Literal["structure", "xrd", "text"] = "structure"
+    target: Modality = "structure"
 
 
 class Health(BaseModel):

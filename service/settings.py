@@ -1,7 +1,6 @@
-"""The service's settings, read from MATCLIP_* environment variables."""
+"""The service's own settings, from MATCLIP_* environment variables. `Library` reads the rest."""
 
 import os
-from pathlib import Path
 
 from pydantic import Field
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -10,8 +9,5 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="MATCLIP_", env_ignore_empty=True)
 
-    home: Path | None = None
-    checkpoint: Path | None = None
-    predictors: Path | None = None
     # Pattern searches that run at once. Others wait their turn without holding up light requests.
     concurrent_fits: int = Field(default_factory=lambda: os.cpu_count() or 1, ge=1)

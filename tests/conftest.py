@@ -10,7 +10,6 @@ import uvicorn
 from hypothesis import settings
 from matclip.api import Library
 from matclip.service.app import create_app
-from matclip.service.settings import Settings
 from samples import dft_rows
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
@@ -44,9 +43,7 @@ def small_library(tmp_path, dft_table):
 def http(library):
     """A client of a real server on loopback."""
     listener = socket.create_server(("127.0.0.1", 0))
-    server = uvicorn.Server(
-        uvicorn.Config(create_app(Settings(home=library.home)), log_level="error")
-    )
+    server = uvicorn.Server(uvicorn.Config(create_app(Library(library.home)), log_level="error"))
     thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
     thread.start()
     while not server.started:

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ..index.searchable import Searchable
+from ..index.catalogue import Catalogue
+from ..index.generation import Generation
 from ..materials.errors import InputError
 from ..model.property_predictor import NetworkPredictor, predictor_folder
 from . import properties
@@ -14,12 +15,13 @@ from .experimental_gaps import fit_experimental_gap
 from .pipeline import prepare_run
 from .prepare import prepare
 
-Opener = Callable[[], Searchable]  # only two of the predictors need a catalogue
+Opener = Callable[[], Generation]  # it may have to build the index, which one predictor needs
 
 
 def train_predictor(
     name: str,
-    library: Opener,
+    catalogue: Catalogue,
+    generation: Opener,
     data: Path | None,
     out: Path,
     epochs: int | None = None,
@@ -28,13 +30,13 @@ def train_predictor(
     """Writes the model into its own folder under `out`, and returns any figures that come free."""
     if name == "properties":
         run = out / "properties-run"
-        dataset = load_dataset(prepare_run(library().catalogue, run, progress), progress)
+        dataset = load_dataset(prepare_run(catalogue, run, progress), progress)
         properties.train_properties(
             dataset, out / name, run / "state.pt", epochs or properties.EPOCHS, progress
         )
         return properties.evaluate_properties(dataset, NetworkPredictor.load(out / name))
     if name == "experimental-gap":
-        return fit_experimental_gap(library().generation, _given(data, name), out / name)
+        return fit_experimental_gap(generation(), _given(data, name), out / name)
     if name == "conductor":
         from .conductors import train_conductors
 
@@ -47,7 +49,8 @@ def train_predictor(
 
 def evaluate_predictor(
     name: str,
-    library: Opener,
+    catalogue: Catalogue,
+    generation: Opener,
     data: Path | None,
     own: Path | None,
     seeds: int,
@@ -55,13 +58,13 @@ def evaluate_predictor(
 ) -> dict[str, Any]:
     if name == "properties":
         with tempfile.TemporaryDirectory() as folder:
-            prepare(library().catalogue, Path(folder), progress, only_held_out=True)
+            prepare(catalogue, Path(folder), progress, only_held_out=True)
             dataset = load_dataset(Path(folder), progress)
         return properties.evaluate_properties(
             dataset, NetworkPredictor.load(predictor_folder(name, own))
         )
     if name == "experimental-gap":
-        return fit_experimental_gap(library().generation, _given(data, name), None)
+        return fit_experimental_gap(generation(), _given(data, name), None)
     if name == "conductor":
         from .conductors import ConductorModel, evaluate_conductors
 

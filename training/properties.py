@@ -101,14 +101,20 @@ def train_properties(
         bar.set_postfix(val_mae=np.nanmean(errors, axis=0).round(4))
         optimisation.save(state, {"epoch": epoch + 1, "epochs": epochs})
     bar.close()
-    finish(network, dataset, out)
+    _finish(network, dataset, labels, train, val, out)
     state.unlink()
 
 
-def finish(network: pn.PropertyNetwork, dataset: Dataset, out: Path) -> None:
+def _finish(
+    network: pn.PropertyNetwork,
+    dataset: Dataset,
+    labels: np.ndarray,
+    train: np.ndarray,
+    val: np.ndarray,
+    out: Path,
+) -> None:
     """Adds the trees and the prototypes from the training split, and calibrates on validation."""
-    labels, graphs = labels_of(dataset), dataset.graphs
-    train, val = (_labelled(dataset, labels, split) for split in ("train", "val"))
+    graphs = dataset.graphs
     seen = network.run(graphs, train[:: 1 + len(train) // 30_000])[1]
     clusters = MiniBatchKMeans(min(pn.PROTOTYPES, len(seen)), random_state=0).fit(seen)
     network.prototypes[:] = torch.from_numpy(

@@ -117,7 +117,11 @@ def test_the_periodic_table_works_by_keyboard_and_filters_a_pasted_scan(page):
     ]:
         page.keyboard.press(key)
     expect(page.locator("button.allowed")).to_have_text(["O", "Al"])
-    page.fill("#entry", MIXTURE)
+    # `fill` types line by line, in quadratic time, which a real paste does not.
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    page.evaluate("text => navigator.clipboard.writeText(text)", MIXTURE)
+    page.press("#entry", "ControlOrMeta+v")
+    expect(page.locator("#entry")).to_have_value(MIXTURE)
     press(page, "Search")
     expect(section(page, "Phases").locator("tbody tr")).to_have_count(1)
     expect(section(page, "Phases")).to_contain_text("Unexplained peaks")

@@ -213,13 +213,11 @@ def test_the_published_recipe_trains_on_a_pretrained_backbone(run):
 
 
 def test_twins_are_not_negatives():
-    logits = torch.tensor([[9.0, 9, 0], [9, 9, 0], [0, 0, 9]])
+    logits = torch.tensor([[9.0, 9, 0], [9, 9, 0], [0, 0, 9]], dtype=torch.float64)
     labels = torch.tensor([1, 1, 2])
     assert info_nce(logits, labels[:, None] == labels) < 1e-3
     plain = torch.nn.functional.cross_entropy(logits, torch.arange(3), label_smoothing=0.1)
-    assert info_nce(logits, torch.eye(3, dtype=torch.bool), 0.1) == pytest.approx(
-        plain.item(), abs=1e-5
-    )
+    assert info_nce(logits, torch.eye(3, dtype=torch.bool), 0.1) == pytest.approx(plain.item())
 
 
 def test_augmentation_is_seeded_and_keeps_peaks_near_their_place():
@@ -272,13 +270,13 @@ def test_the_property_network_retrains_and_the_index_follows_it(lab, tmp_path):
     home, out = shutil.copytree(lab.home, tmp_path / "home"), tmp_path / "own"
     command = ["train-predictor", "properties", "--out", str(out), "--epochs", "60"]
     CliRunner().invoke(app, command, env={"MATCLIP_HOME": str(home)}, catch_exceptions=False)
-    own = Library(home, predictors=out)
-    with pytest.raises(NotReadyError, match="matclip index"):
-        own.search_text("NaCl")
-    own.make_ready()
-    assert own.search_text("NaCl").matches
     environment = {"MATCLIP_HOME": str(home), "MATCLIP_PREDICTORS": str(out)}
     figures = json.loads(
         CliRunner().invoke(app, ["evaluate-predictor", "properties"], env=environment).stdout
     )
     assert figures["band_gap_mae"] < 0.5
+    own = Library(home, predictors=out)
+    with pytest.raises(NotReadyError, match="matclip index"):
+        own.search_text("NaCl")
+    own.make_ready()
+    assert own.search_text("NaCl").matches
