@@ -90,7 +90,7 @@ def explain(
     )
     rows = np.union1d(rows, similar)
 
-    own, entries = LocalStructure.of(cell), [library.entry(row) for row in rows]
+    own, entries = LocalStructure.of(cell), [library.generation.entry(row) for row in rows]
     distances = [
         distances_between(own, LocalStructure.of(entry.cell), float(earth_movers[row]))
         for row, entry in zip(rows, entries, strict=True)

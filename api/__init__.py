@@ -3,6 +3,7 @@
 from ..analysis import results as predictions
 from ..index import results
 from ..index.entry import PROPERTY_UNITS
+from ..index.importer import ImportReport
 from ..index.options import (
     MAX_PHASES,
     MAX_TOP_K,
@@ -12,7 +13,14 @@ from ..index.options import (
     TextOptions,
 )
 from ..index.vectors import Modality
-from ..materials.errors import InputError, LimitError, MatclipError, NotFoundError, NotReadyError
+from ..materials.errors import (
+    InputError,
+    LimitError,
+    MatclipError,
+    NotFoundError,
+    NotReadyError,
+    StorageError,
+)
 from ..materials.pattern_files import SUFFIXES as PATTERN_SUFFIXES
 from ..materials.pattern_files import read_pattern
 from ..materials.scan import Axis, Geometry, Scan
@@ -29,6 +37,7 @@ __all__ = [
     "PROPERTY_UNITS",
     "Axis",
     "Geometry",
+    "ImportReport",
     "InputError",
     "Library",
     "LimitError",
@@ -39,6 +48,7 @@ __all__ = [
     "NotReadyError",
     "PatternOptions",
     "Scan",
+    "StorageError",
     "StructureFile",
     "StructureOptions",
     "TextOptions",

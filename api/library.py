@@ -2,20 +2,23 @@
 
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from platformdirs import user_data_path
 
 from ..analysis.properties import predict_properties
 from ..analysis.results import Explanation, Prediction, TransitionPrediction
+from ..index.backups import back_up, is_backup, restore
 from ..index.builder import Builder
 from ..index.catalogue import Catalogue
-from ..index.generation import Generation, current_folder, made_with
+from ..index.cif_files import cif_loaders
+from ..index.generation import current_folder
 from ..index.importer import ImportReport, import_source
 from ..index.options import PatternOptions, StructureOptions, TextOptions
 from ..index.pattern_search import embed_scan, search_pattern, settle_wavelength
@@ -29,10 +32,11 @@ from ..index.results import (
     TextResult,
 )
 from ..index.searchable import Searchable
+from ..index.sources import STARTER, Source, SourceOptions, open_source
 from ..index.structure_search import embed_cell, search_structure
 from ..index.text_search import check_text, search_text
 from ..index.vectors import Modality
-from ..materials.errors import InputError, NotReadyError
+from ..materials.errors import InputError, NotFoundError, NotReadyError, StorageError
 from ..materials.pattern_files import read_pattern
 from ..materials.radiation import parse_wavelength
 from ..model.checkpoint import BUNDLED
@@ -45,6 +49,7 @@ if TYPE_CHECKING:
     from ..analysis.transitions import TransitionClassifier
 
 MAX_LABELS = 100
+FOREVER = -1
 
 
 class Library:
@@ -68,9 +73,13 @@ class Library:
         self.predictors = Path(predictors) if predictors else None
         if self.predictors and not self.predictors.is_dir():
             raise NotReadyError(f"The predictors' folder {self.predictors} does not exist.")
-        self.catalogue = Catalogue(self.home / "catalogue.sqlite")
         self._current: Searchable | None = None
         self._switching = threading.Lock()
+
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        """Searches never open it, so the data folder of a replica can be read-only."""
+        return Catalogue(self.home / "catalogue.sqlite")
 
     @cached_property
     def embedder(self) -> Embedder:
@@ -82,34 +91,62 @@ class Library:
 
     @cached_property
     def _builder(self) -> Builder:
-        return Builder(self.catalogue, self.home / "index", self.embedder, self.predictor)
+        return Builder(self.home / "index", self.embedder, self.predictor)
 
-    def import_source(self, source: str | Path, progress: bool = False) -> ImportReport:
-        """Adds "amcsd", a Parquet file, a CIF or a folder of either, and leaves it searchable."""
-        with self._writing():
-            report = import_source(self.catalogue, source, progress)
-            self._update_index(progress)
+    def import_source(
+        self, source: str | Path, progress: bool = False, **options: Any
+    ) -> ImportReport:
+        """Adds a database, a file or a folder, and leaves it searchable. See `SourceOptions`."""
+        if is_backup(source):
+            with self._changing(progress):
+                return restore(self.catalogue, Path(source))
+        opened = open_source(source, SourceOptions(**options), self.home / "downloads", progress)
+        with self._changing(progress):
+            return import_source(self.catalogue, opened, progress)
+
+    def add_cif(self, data: bytes, name: str = "", wait: float = FOREVER) -> ImportReport:
+        """Adds each structure in a CIF. `wait` is how many seconds to allow another writer."""
+        loaders = cif_loaders(data, name)
+        with self._changing(wait=wait):
+            report = import_source(self.catalogue, Source(loaders, len(loaders)))
+        if not report.ids:
+            raise InputError(report.skipped[0][1])
         return report
+
+    def remove(self, *ids: str, source: str | None = None, wait: float = FOREVER) -> int:
+        """Removes these entries and all of `source`, or none if one is unknown. Gives the count."""
+        with self._changing(wait=wait):
+            # A removal that was cut short left its entries in the index alone.
+            known = self.catalogue.digests().keys() | self._builder.indexed_ids()
+            if unknown := [name for name in ids if name not in known]:
+                raise NotFoundError(f"The catalogue has no material {unknown[0][:60]!r}.")
+            doomed = {*ids, *(self.catalogue.ids_from(source) if source else ())}
+            self.catalogue.remove(doomed)
+        return len(doomed)
+
+    def export(self, path: str | Path) -> None:
+        """Writes the whole catalogue to a new .sqlite file, which `import_source` reads."""
+        back_up(self.catalogue, Path(path))
 
     def reindex(self, progress: bool = False) -> None:
         """Embeds the whole catalogue again."""
         if not self.catalogue.sources():
             raise NotReadyError("The catalogue is empty. Run `matclip import amcsd` first.")
-        with self._writing():
-            self._builder.build(reuse=False, progress=progress)
+        with self._changing(progress, reuse=False):
+            pass
 
     def make_ready(self, progress: bool = False) -> None:
         """Imports the starter catalogue into an empty one, and indexes with this checkpoint.
 
         An index that is merely behind is left to the import that is bringing it up to date.
         """
-        if self._builder.usable_folder():
+        if self._builder.newest():
             return
-        with self._writing():
+        with self._changing(progress):
             # With no index yet, an import of the starter catalogue may have been cut short.
-            if not current_folder(self._builder.root) and self.catalogue.sources() <= {"amcsd"}:
-                import_source(self.catalogue, "amcsd", progress)
-            self._update_index(progress)
+            if not current_folder(self._builder.root) and self.catalogue.sources() <= {STARTER}:
+                starter = open_source(STARTER, SourceOptions(), self.home / "downloads")
+                import_source(self.catalogue, starter, progress)
 
     def warm_up(self) -> None:
         """Runs each search once, so that no user waits for kernels to compile or tables to load."""
@@ -121,23 +158,31 @@ class Library:
         self.search_structure(StructureFile(material.cif.encode()))
         self.search_text("cubic oxides")
 
-    def _writing(self) -> FileLock:
-        return FileLock(self.home / "write.lock")
-
-    def _update_index(self, progress: bool) -> None:
-        if not self._builder.is_current() and self.catalogue.sources():
-            self._builder.build(progress=progress)
+    @contextmanager
+    def _changing(
+        self, progress: bool = False, wait: float = FOREVER, reuse: bool = True
+    ) -> Iterator[None]:
+        """One writer at a time changes the catalogue, and then the index follows it."""
+        try:
+            with FileLock(self.home / "write.lock", timeout=wait):
+                yield
+                self._builder.update(self.catalogue, reuse, progress)
+        except Timeout as error:
+            raise NotReadyError("Another import is running. Try again when it ends.") from error
+        except OSError as error:
+            cause = error.strerror or error
+            raise StorageError(f"The change was not completed: {cause}.") from error
 
     @property
     def searchable(self) -> Searchable:
         """The newest generation that this checkpoint made. A search keeps the one it began with."""
-        folder = current_folder(self._builder.root)
-        if folder is None:
-            raise NotReadyError("There is nothing to search yet. Run `matclip import amcsd`.")
         with self._switching:
-            outdated = self._current is None or self._current.generation.folder != folder
-            if outdated and made_with(folder, self._builder.stamp):
-                self._current = Searchable(self.catalogue, Generation(folder), self.embedder)
+            held = self._current.generation if self._current else None
+            newest = self._builder.newest(held)
+            if newest and newest is not held:
+                self._current = Searchable(newest, self.embedder)
+            if not current_folder(self._builder.root):
+                raise NotReadyError("There is nothing to search yet. Run `matclip import amcsd`.")
             if self._current is None:
                 raise NotReadyError(
                     "The index was made with another checkpoint. Run `matclip index`."

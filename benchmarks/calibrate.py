@@ -133,9 +133,7 @@ def _rankings(
         allowed &= ~np.isin(generation["phase"], generation["phase"][list(true_rows)])
     wavelength = parse_wavelength(case.wavelength) * WRONG_ANODE**setting.wrong_anode
     if prepared := prepare(case.scan(), wavelength):
-        search = Identification(
-            prepared, library.catalogue, searchable.shortlister, allowed, filters.listed()
-        )
+        search = Identification(prepared, searchable.shortlister, allowed, filters.listed())
         search.observer = lambda ranking, taken: seen.append((ranking, taken))
         first = search.first_ranking()
         if setting.max_phases > 1:

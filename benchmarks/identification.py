@@ -31,7 +31,7 @@ class CosineBaseline:
         generation = library.searchable.generation
         self.patterns = np.empty((len(generation), len(EDGES) - 1), np.float32)
         for row, (lines, from_dft) in enumerate(
-            zip(generation.lines, generation["from_dft"], strict=True)
+            zip(generation.lines[np.arange(len(generation))], generation["from_dft"], strict=True)
         ):
             places = np.searchsorted(EDGES, np.log(lines["q"]) + DFT_EXPANSION * from_dft)
             self.patterns[row] = np.bincount(places, lines["intensity"], len(EDGES) + 1)[1:-1]
@@ -92,7 +92,9 @@ def identification(library: Library, case: Case) -> dict[str, float]:
 def training_status(library: Library, case: Case) -> str:
     """A measured entry follows its formula's split, which its DFT twins show."""
     searchable = library.searchable
-    entries = [searchable.entry(searchable.generation.row_of(name)) for name in case.accepted[0]]
+    entries = [
+        searchable.generation.entry(searchable.generation.row_of(name)) for name in case.accepted[0]
+    ]
     held_out = any(entry.provenance.split in ("val", "test") for entry in entries)
     return "formula held out" if held_out else "formula in training"
 

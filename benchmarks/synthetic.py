@@ -100,7 +100,7 @@ def write_cases(library: Library, folder: Path, seed: int, count: int) -> None:
             for row, weight in zip(rows, weights, strict=True):
                 grain = random.uniform(*kind.grain_nm)
                 peaks += weight * phase_profile(
-                    searchable.entry(row), displaced, radiation, grain, random
+                    generation.entry(row), displaced, radiation, grain, random
                 )
             q = q_of(angles, wavelength)
             halo = np.exp(-(((q - random.uniform(0.2, 0.4)) / random.uniform(0.03, 0.08)) ** 2))
@@ -135,7 +135,7 @@ def _same_phase(library: Library, row: int) -> list[str]:
     near = near[
         composition_distance(generation.fractions[:, near].T, generation.fractions[:, row]) < 0.02
     ]
-    spacing = -3 * np.log(generation.lines["q"][:, 0][[row, *near]])
+    spacing = -3 * np.log(generation.lines[[row, *near]]["q"][:, 0])
     twins = [
         other
         for other, own in zip(near, spacing[1:], strict=True)

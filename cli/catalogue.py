@@ -1,31 +1,31 @@
-"""Commands that build and serve the catalogue."""
+"""Commands that maintain the catalogue."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from .output import warn
 
-
-def import_sources(
-    sources: Annotated[
-        list[str], typer.Argument(help="'amcsd', or a Parquet file, a CIF, or a folder of either.")
-    ],
+def remove(
+    ids: Annotated[list[str] | None, typer.Argument(help="Entries, by id.")] = None,
+    source: Annotated[str | None, typer.Option(help="Every entry of this source.")] = None,
 ) -> None:
-    """Add sources to the catalogue, and leave them searchable."""
+    """Remove entries from the catalogue."""
     from ..api import Library
 
-    library, failed = Library(), False
-    for source in sources:
-        report = library.import_source(source, progress=True)
-        for name, reason in report.skipped:
-            warn(f"Skipped {name}: {reason}")
-        print(
-            f"{source}: {report.added} added, {report.updated} updated, "
-            f"{report.unchanged} unchanged, {len(report.skipped)} skipped"
-        )
-        failed |= not report.added + report.updated + report.unchanged
-    raise typer.Exit(failed)
+    if not ids and not source:
+        raise typer.BadParameter("Give ids or --source.")
+    count = Library().remove(*ids or (), source=source)
+    print(f"Removed {count} materials")
+    raise typer.Exit(not count)
+
+
+def export(path: Annotated[Path, typer.Argument(help="A new .sqlite file.")]) -> None:
+    """Write the whole catalogue to one file, which `import` reads."""
+    from ..api import Library
+
+    Library().export(path)
+    print(f"Wrote {path}")
 
 
 def index() -> None:
@@ -35,21 +35,3 @@ def index() -> None:
     library = Library()
     library.reindex(progress=True)
     print(f"Indexed {sum(library.source_counts().values())} materials")
-
-
-def serve(
-    port: Annotated[int, typer.Option(min=1, max=65535)] = 8000,
-    host: Annotated[
-        str, typer.Option(help="0.0.0.0 opens the service to the network.")
-    ] = "127.0.0.1",
-) -> None:
-    """Serve over HTTP, after building the starter catalogue if there is none."""
-    import uvicorn
-
-    from ..api import Library
-    from ..service.app import create_app
-
-    library = Library()
-    library.make_ready(progress=True)  # here, a fault is one line and not a traceback
-    # An access log would hold users' queries.
-    uvicorn.run(create_app(library), host=host, port=port, access_log=False)

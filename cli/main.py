@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from . import catalogue, model, predict, search
+from . import catalogue, importing, model, predict, search, serving
 
 app = typer.Typer(
     help="Find materials by powder X-ray pattern, crystal structure or text.",
@@ -13,10 +13,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command("import")(catalogue.import_sources)
+app.command("import")(importing.import_sources)
 for command in (
+    catalogue.remove,
+    catalogue.export,
     catalogue.index,
-    catalogue.serve,
+    serving.serve,
     search.identify,
     search.search,
     search.classify,

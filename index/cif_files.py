@@ -3,23 +3,24 @@
 import hashlib
 import re
 from functools import partial
-from pathlib import Path
+from pathlib import PureWindowsPath
 
 from ..materials.cif import read_block
 from ..materials.cif_blocks import Block, structure_blocks
-from ..materials.uploads import read_file, text_of
+from ..materials.uploads import check_size, text_of
 from .entry import LOCAL_SOURCE, Deposit, Loader, Provenance
 
 PYMATGEN_HEADER = "# generated using pymatgen"  # as on every Materials Project download
 
 
-def cif_loaders(path: Path) -> list[tuple[str, Loader]]:
+def cif_loaders(data: bytes, name: str) -> list[tuple[str, Loader]]:
     """One for each structure in the file.
 
     An id holds a hash of the content, so two files of one name never replace each other.
     """
-    text = text_of(read_file(path))
-    stem = re.sub(r"[^A-Za-z0-9_.]+", "-", path.stem).strip("-")[:60]
+    check_size(data)
+    text = text_of(data)
+    stem = re.sub(r"[^A-Za-z0-9_.]+", "-", PureWindowsPath(name).stem).strip("-")[:60]
     loaders = []
     for block in structure_blocks(text):
         content = hashlib.sha256(repr(block.columns).encode()).hexdigest()[:8]

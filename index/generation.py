@@ -6,16 +6,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow.parquet as pq
 
 from ..materials.errors import NotFoundError
 from ..model.embedder import Embedder
 from ..model.property_predictor import PropertyPredictor
-from .vectors import MODALITIES, VectorIndex
+from .entry import Entry
+from .files import read_array, read_table
+from .shards import Shard, Shards
+from .vectors import MODALITIES
 
 # Raise it whenever a derived file changes its layout or meaning, and indexes are built anew.
-LAYOUT = 1
-POINTER, MANIFEST, TABLE = "CURRENT", "manifest.json", "table.parquet"
+LAYOUT = 2
+POINTER, MANIFEST, TABLE = "CURRENT", "manifest.json", "table.arrow"
 
 
 def current_folder(root: Path) -> Path | None:
@@ -34,34 +36,45 @@ def stamp_of(embedder: Embedder, predictor: PropertyPredictor) -> dict[str, Any]
     }
 
 
+def manifest_of(folder: Path) -> dict[str, Any]:
+    """The stamp, and the names of the generation's `shards`."""
+    return json.loads((folder / MANIFEST).read_bytes())
+
+
 def made_with(folder: Path, stamp: dict[str, Any]) -> bool:
-    return json.loads((folder / MANIFEST).read_bytes()) == stamp
+    return stamp.items() <= manifest_of(folder).items()
 
 
 class Generation:
-    """Every file is opened at once, so a generation outlives the removal of its folder."""
+    """Searches need nothing else. Every file is mapped at once, so it outlives their removal."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        table = pq.read_table(folder / TABLE)
-        self.columns = {name: table[name].to_numpy() for name in table.column_names}
-        self.lines, self.sketches, self.predictions, self.fractions = (
-            np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r"))
-            for name in (
-                "lines",
-                "sketches",
-                "predictions",
-                "fractions",
-            )  # fractions: (atomic number, row)
-        )
-        self.indexes = {name: VectorIndex(folder / f"{name}.faiss") for name in MODALITIES}
+        self.table = read_table(folder / TABLE)
+        self.sketches = read_array(folder / "sketches.npy")
+        self.fractions = read_array(folder / "fractions.npy")  # (atomic number, row)
+        self._columns: dict[str, np.ndarray] = {}
         self._equal_rows: dict[str, dict[str, np.ndarray]] = {}
+        parts = [Shard(folder.with_name(name)) for name in manifest_of(folder)["shards"]]
+        self.shards = Shards(parts, self["place"])
+        self.lines, self.predictions = map(self.shards.records, ("lines", "predictions"))
+        self.indexes = {name: self.shards.index(name) for name in MODALITIES}
 
     def __len__(self) -> int:
-        return len(self.lines)
+        return len(self.table)
 
     def __getitem__(self, column: str) -> np.ndarray:
-        return self.columns[column]
+        if column not in self._columns:
+            self._columns[column] = self.table[column].to_numpy()
+        return self._columns[column]
+
+    def is_predicted(self, name: str) -> np.ndarray:
+        """The rows whose value of a property is a prediction."""
+        flag = f"{name}_predicted"
+        return self[flag] if flag in self.table.column_names else self.mask([])
+
+    def entry(self, row: int) -> Entry:
+        return self.shards.entry(row)
 
     def rows_by(self, column: str) -> dict[str, np.ndarray]:
         """The rows that have each value of a text column."""

@@ -11,7 +11,6 @@ from ..materials.evidence import Examiner
 from ..materials.mixture import Mixture
 from ..materials.phase_fit import PhaseModel, fit_phase
 from ..materials.preparation import PreparedScan
-from .catalogue import Catalogue
 from .ranking import Candidate, Measures, Ranking, Weights, prior_measures, shipped_weights
 from .shortlist import Shortlister, Start
 
@@ -56,7 +55,6 @@ class Identification:
     """One scan, under one wavelength and one set of filters."""
 
     scan: PreparedScan
-    catalogue: Catalogue
     shortlister: Shortlister
     allowed: np.ndarray
     listed: np.ndarray  # by atomic number, the elements that the user gave
@@ -170,7 +168,7 @@ class Identification:
     def _model(self, row: int) -> PhaseModel | None:
         if row not in self._models:
             generation = self.shortlister.generation
-            (entry,) = self.catalogue.entries([generation["key"][row]])
+            entry = generation.entry(row)
             self._models[row] = PhaseModel.of(entry.cell, generation["from_dft"][row], self.scan)
         return self._models[row]
 

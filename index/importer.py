@@ -3,24 +3,21 @@
 import hashlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain, islice
-from pathlib import Path
+from itertools import islice
 
-from joblib import Parallel, delayed
 from tqdm import tqdm
 
 from ..materials.composition import formula_of
 from ..materials.errors import InputError
 from ..materials.symmetry import DFT_TOLERANCE, EXACT_TOLERANCE, standardize
-from . import amcsd
-from .catalogue import Catalogue, Row, pack, row_of
-from .cif_files import cif_loaders
+from .catalogue import Catalogue
 from .entry import Deposit, Entry, Loader, Origin
-from .parquet import open_table, parquet_loaders
+from .records import Row, pack, row_of
+from .sources import Source
 from .structure_types import structure_types
+from .workers import in_parallel
 
 CHUNK = 200
-CIF_SUFFIXES = (".cif", ".mcif")
 
 
 @dataclass
@@ -28,25 +25,29 @@ class ImportReport:
     added: int = 0
     updated: int = 0
     unchanged: int = 0
+    ids: list[str] = field(default_factory=list)  # of all three kinds
     skipped: list[tuple[str, str]] = field(default_factory=list)  # id or file, and the reason
 
+    def count(self, material_id: str, digest: int, known_digest: int | None) -> None:
+        self.added += known_digest is None
+        self.updated += known_digest not in (None, digest)
+        self.unchanged += known_digest == digest
+        self.ids.append(material_id)
 
-def import_source(catalogue: Catalogue, source: str | Path, progress: bool = False) -> ImportReport:
-    """`source` is "amcsd", or a Parquet file, a CIF, or a folder of either."""
-    report = ImportReport()
-    loaders, total = _loaders(source, report)
+
+def import_source(catalogue: Catalogue, source: Source, progress: bool = False) -> ImportReport:
+    report = ImportReport(skipped=list(source.skipped))
     known = catalogue.digests()
-    fresh = _without_repeats(loaders, report)
+    fresh = _without_repeats(source.loaders, report)
     chunks = iter(lambda: [(*pair, known.get(pair[0])) for pair in islice(fresh, CHUNK)], [])
-    parallel = Parallel(n_jobs=-1 if total > 2 * CHUNK else 1, return_as="generator")
-    with tqdm(total=total, desc="Importing", unit=" entries", disable=not progress) as bar:
-        for rows, part in parallel(delayed(_analyse_chunk)(chunk) for chunk in chunks):  # type: ignore[misc]
+    run = in_parallel if source.total > 2 * CHUNK else map
+    with tqdm(total=source.total, desc="Importing", unit=" entries", disable=not progress) as bar:
+        for rows, digests, skipped in run(_analyse_chunk, chunks):
             catalogue.store(rows)
-            report.added += part.added
-            report.updated += part.updated
-            report.unchanged += part.unchanged
-            report.skipped += part.skipped
-            bar.update(len(rows) + part.unchanged + len(part.skipped))
+            for material_id, digest in digests.items():
+                report.count(material_id, digest, known.get(material_id))
+            report.skipped += skipped
+            bar.update(len(digests) + len(skipped))
     return report
 
 
@@ -65,30 +66,6 @@ def analyse(deposit: Deposit) -> Entry:
     )
 
 
-def _loaders(source: str | Path, report: ImportReport) -> tuple[Iterable[tuple[str, Loader]], int]:
-    if source == amcsd.SOURCE:
-        loaders = list(amcsd.amcsd_loaders())
-        return loaders, len(loaders)
-    path = Path(source)
-    if not path.exists():
-        raise InputError(f"{path} is neither a file, a folder nor the source 'amcsd'.")
-    files = sorted(p for p in path.rglob("*") if p.is_file()) if path.is_dir() else [path]
-    files = [file for file in files if file.suffix.lower() in (".parquet", *CIF_SUFFIXES)]
-    if not files:
-        raise InputError(f"Found no .cif or .parquet file at {path}.")
-    tables, cifs = [], []
-    for file in files:
-        try:
-            if file.suffix.lower() in CIF_SUFFIXES:
-                cifs += cif_loaders(file)
-            else:
-                tables.append(open_table(file))
-        except InputError as error:
-            report.skipped.append((file.name, str(error)))
-    total = len(cifs) + sum(table.metadata.num_rows for table in tables)
-    return chain(cifs, *map(parquet_loaders, tables)), total
-
-
 def _without_repeats(
     loaders: Iterable[tuple[str, Loader]], report: ImportReport
 ) -> Iterator[tuple[str, Loader]]:
@@ -101,21 +78,22 @@ def _without_repeats(
             yield material_id, loader
 
 
-def _analyse_chunk(chunk: list[tuple[str, Loader, int | None]]) -> tuple[list[Row], ImportReport]:
-    rows, report = [], ImportReport()
+def _analyse_chunk(
+    chunk: list[tuple[str, Loader, int | None]],
+) -> tuple[list[Row], dict[str, int], list[tuple[str, str]]]:
+    """The rows that changed, the digest of each readable entry, and the reasons for the rest."""
+    rows, digests, skipped = [], {}, []
     for material_id, load, known_digest in chunk:
         try:
             deposit = load()
             digest = _digest(deposit)
-            if digest == known_digest:
-                report.unchanged += 1
-                continue
-            rows.append(row_of(analyse(deposit), deposit.crystal, digest))
-            report.added += known_digest is None
-            report.updated += known_digest is not None
+            if digest != known_digest:
+                as_given = {"digest": digest, "deposited_cell": pack(deposit.crystal)}
+                rows.append(row_of(analyse(deposit)) | as_given)
+            digests[material_id] = digest
         except InputError as error:
-            report.skipped.append((material_id, str(error)))
-    return rows, report
+            skipped.append((material_id, str(error)))
+    return rows, digests, skipped
 
 
 def _digest(deposit: Deposit) -> int:

@@ -136,9 +136,7 @@ def _attempt(
     if not prepared:
         return None
     depth = max(FITTED_PHASES, options.top_k + 2)
-    identification = Identification(
-        prepared, library.catalogue, library.shortlister, allowed, options.listed(), depth
-    )
+    identification = Identification(prepared, library.shortlister, allowed, options.listed(), depth)
     return Attempt(wavelength, identification, identification.first_ranking(first_allowed))
 
 

@@ -15,22 +15,26 @@ VOLUME_TOLERANCE, MINERAL_VOLUME_TOLERANCE = 0.15, 0.35  # in ln V; minerals may
 SAME_PATTERN = 0.8
 
 
+def phase_groups(spacegroups: np.ndarray) -> np.ndarray:
+    """Entries that differ in this are never one phase, and do not sway each other's grouping."""
+    return np.array([0, *map(unhanded, range(1, 231))])[spacegroups]
+
+
 def group_phases(
     columns: dict[str, np.ndarray], amounts: np.ndarray, lines: np.ndarray
 ) -> np.ndarray:
-    """For each row, the row that leads its phase.
+    """For each row of one of the `phase_groups`, the row that leads its phase.
 
     Entries join a leader and not each other, or solid solutions would chain end members together.
     """
     fractions = heavy_fractions(amounts)
     log_volumes = np.log(columns["volume"])
-    groups = np.array([unhanded(number) for number in columns["spacegroup"].tolist()])
-    leaders = np.arange(len(groups))
+    leaders = np.arange(len(fractions))
 
-    minerals: dict[tuple[str, int], list[list[int]]] = defaultdict(list)
+    minerals: dict[str, list[list[int]]] = defaultdict(list)
     order = np.lexsort((~columns["observed"], columns["from_dft"], ~columns["ambient"]))
     for row in order[columns["name"][order] != ""].tolist():
-        variants = minerals[str(columns["name"][row]).lower(), int(groups[row])]
+        variants = minerals[str(columns["name"][row]).lower()]
         near = (
             v
             for v in variants
@@ -56,10 +60,10 @@ def group_phases(
         )
 
     majors = np.packbits(fractions >= MAJOR_FRACTION, axis=1)
-    buckets: dict[tuple[int, bytes], list[int]] = defaultdict(list)
+    buckets: dict[bytes, list[int]] = defaultdict(list)
     for unit in units:
         row = _most_typical(unit, fractions, columns["ambient"])
-        bucket = buckets[groups[row], majors[row].tobytes()]
+        bucket = buckets[majors[row].tobytes()]
         leader = next((leader for leader in bucket if same_phase(leader, row)), row)
         leaders[unit] = leader
         if leader == row:

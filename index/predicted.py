@@ -3,13 +3,11 @@
 import numpy as np
 
 from ..materials.description import MAGNETIC_MOMENT, METAL_GAP
-from ..model.property_predictor import PropertyPredictor
 from .entry import PROPERTY_UNITS
 from .results import Property
 
 NETWORK_VALUES = ("band_gap", "formation_energy_per_atom")
 FLAGS = {"is_metal": "band_gap", "is_magnetic": "total_magnetization"}  # and what settles each
-BATCH = 8192
 
 
 def flag_from(name: str, value: np.ndarray | float) -> np.ndarray:
@@ -48,12 +46,7 @@ def predicted_properties(
     return properties
 
 
-def filled_columns(
-    columns: dict[str, np.ndarray],
-    records: np.ndarray,
-    fractions: np.ndarray,
-    predictor: PropertyPredictor,
-) -> dict[str, np.ndarray]:
+def filled_columns(columns: dict[str, np.ndarray], records: np.ndarray) -> dict[str, np.ndarray]:
     """Each property with its gaps filled, and `<name>_predicted` to say where."""
     filled = {}
     for n, (name, source) in enumerate(FLAGS.items()):
@@ -66,16 +59,7 @@ def filled_columns(
         filled[name] = np.where(
             missing, records["values"][:, n].astype(float).round(4), columns[name]
         )
-    parts = [
-        predictor.experimental_gap.predict(
-            fractions[start : start + BATCH], filled["band_gap"][start : start + BATCH]
-        )
-        for start in range(0, len(records), BATCH)
-    ]
-    gaps, margins = map(np.concatenate, zip(*parts, strict=True))
     return filled | {
-        "experimental_band_gap": gaps.round(4),
-        "experimental_band_gap_margin": margins,
         # It is always a prediction, but rests on less where the PBE gap is one too.
         "experimental_band_gap_predicted": filled["band_gap_predicted"],
         "doubtful": records["doubts"].any(axis=1),

@@ -1,4 +1,4 @@
-"""A catalogue, one generation and the checkpoint that made it: what every search works from."""
+"""One generation and the checkpoint that made it: what every search works from."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,7 +14,6 @@ from ..materials.crystal import StandardCell, cell_parameters
 from ..materials.description import describe
 from ..materials.reflections import compute_reflections, q_of
 from ..model.embedder import Embedder
-from .catalogue import Catalogue
 from .embedding_map import Atlas
 from .entry import PROPERTY_UNITS, Entry
 from .generation import Generation
@@ -29,7 +28,6 @@ WEAKEST_LISTED, MOST_LISTED = 1e-3, 2000
 
 @dataclass(frozen=True, eq=False)
 class Searchable:
-    catalogue: Catalogue
     generation: Generation
     embedder: Embedder
 
@@ -46,12 +44,8 @@ class Searchable:
         """The map of an index, laid out when it is first asked for."""
         return cache(partial(Atlas, self.generation))
 
-    def entry(self, row: int) -> Entry:
-        (entry,) = self.catalogue.entries([self.generation["key"][row]])
-        return entry
-
     def match_fields(self, row: int, score: float) -> dict[str, Any]:
-        entry = self.entry(row)
+        entry = self.generation.entry(row)
         provenance, facts = entry.provenance, entry.facts()
         return {
             "id": provenance.id,
@@ -80,7 +74,7 @@ class Searchable:
         }
         properties |= predicted_properties(generation.predictions[row], *gap)
         twin = generation["twin"][row]
-        for source in [self.entry(twin), entry] if twin >= 0 else [entry]:
+        for source in [self.generation.entry(twin), entry] if twin >= 0 else [entry]:
             from_id = None if source is entry else source.provenance.id
             for name, (value, origin) in source.properties.items():
                 properties[name] = Property(
@@ -98,7 +92,7 @@ class Searchable:
     def material(self, material_id: str, wavelength: float) -> Material:
         generation = self.generation
         row = generation.row_of(material_id)
-        entry = self.entry(row)
+        entry = self.generation.entry(row)
         provenance = entry.provenance
         q_max = min(float(q_of(PATTERN_END, wavelength)), PATTERN_Q_MAX)
         lines = compute_reflections(entry.cell, q_max, anomalous_at=wavelength)

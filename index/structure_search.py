@@ -49,7 +49,7 @@ def search_structure(
             continue
         alike = row in identical or (
             generation["signature"][row] == framework.signature_code
-            and framework.distance(Framework.of(library.entry(row).cell)) <= SAME_FRAMEWORK
+            and framework.distance(Framework.of(generation.entry(row).cell)) <= SAME_FRAMEWORK
         )
         if alike or not options.framework:
             shown.add(generation["phase"][row])
@@ -87,5 +87,5 @@ def _identical(
         for n in map(int, order)
         if unhanded(int(generation["spacegroup"][rows[n]])) == unhanded(cell.spacegroup)
         or cosines[n] > 0.97
-        if is_same_structure(cell, library.entry(rows[n]).cell)
+        if is_same_structure(cell, generation.entry(rows[n]).cell)
     }

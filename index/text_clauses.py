@@ -220,7 +220,7 @@ class ClauseMaker:
             range_in_words(name, quantity.bounds) + GAP_SCALES.get(name, ""),
             in_range(generation, name, quantity.bounds),
             known=np.isfinite(generation[name]),
-            predicted=generation.columns.get(f"{name}_predicted", False),
+            predicted=generation.is_predicted(name),
         )
         if quantity.descending is None:
             return clause

@@ -50,7 +50,7 @@ def search_text(library: Searchable, text: str, options: TextOptions) -> TextRes
     if verified:
         predicted = generation.mask([])
         for where in [c.predicted for c in read.clauses] + [
-            generation.columns.get(f"{name}_predicted", False) for name in options.ranges
+            generation.is_predicted(name) for name in options.ranges
         ]:
             predicted |= where
         rows, scores = _rank(library, read, query, target, allowed, predicted)

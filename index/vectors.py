@@ -17,7 +17,7 @@ _faiss: Any = faiss  # its Python methods are made at import, and differ from th
 def write_index(vectors: np.ndarray, path: Path) -> None:
     index = _faiss.IndexFlatIP(vectors.shape[1])
     index.add(vectors)
-    _faiss.write_index(index, str(path))
+    path.write_bytes(_faiss.serialize_index(index))  # FAISS hides the cause of a failed write
 
 
 class VectorIndex:

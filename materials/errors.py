@@ -19,3 +19,7 @@ class NotFoundError(MatclipError, LookupError):
 
 class NotReadyError(MatclipError):
     """There is no catalogue, index or checkpoint to answer from."""
+
+
+class StorageError(MatclipError):
+    """The data folder is full, read-only or damaged. What was searchable still is."""

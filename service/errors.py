@@ -7,9 +7,23 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from ..api import MAX_FILE_BYTES, InputError, LimitError, MatclipError, NotFoundError, NotReadyError
+from ..api import (
+    MAX_FILE_BYTES,
+    InputError,
+    LimitError,
+    MatclipError,
+    NotFoundError,
+    NotReadyError,
+    StorageError,
+)
 
-STATUS_CODES = {LimitError: 413, InputError: 422, NotFoundError: 404, NotReadyError: 503}
+STATUS_CODES = {
+    LimitError: 413,
+    InputError: 422,
+    NotFoundError: 404,
+    NotReadyError: 503,
+    StorageError: 507,
+}
 MAX_BODY_BYTES = MAX_FILE_BYTES + 2**16  # with room for the multipart framing
 
 
