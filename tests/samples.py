@@ -1,6 +1,8 @@
 """Structures with textbook dimensions, and scans simulated without our diffraction code."""
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 from matclip.materials.pymatgen_bridge import from_pymatgen
 from matclip.materials.symmetry import standardize
 from pymatgen.analysis.diffraction.xrd import XRDCalculator
@@ -80,6 +82,11 @@ def dft_rows():
         row(11, rock_salt("Na", "N", 4.9), None, hull=1.5, observed=False),
         row(12, HALF_HEUSLER, 0.5),
     ]
+
+
+def write_table(path, rows):
+    pq.write_table(pa.Table.from_pylist(rows), path)
+    return path
 
 
 def simulate(parts, emission=CU, angles=None, width=0.1, shift=0.0, counts=20_000, seed=0):

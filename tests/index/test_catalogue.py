@@ -3,8 +3,6 @@ import shutil
 import sqlite3
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -22,12 +20,8 @@ from samples import (
     cell_of,
     dft_rows,
     perovskite,
+    write_table,
 )
-
-
-def write_table(path, rows):
-    pq.write_table(pa.Table.from_pylist(rows), path)
-    return path
 
 
 def test_the_starter_catalogue_is_whole_and_keeps_provenance(library):
