@@ -1,11 +1,12 @@
 """An immutable snapshot of everything derived from the catalogue, one row for each entry."""
 
 import json
-from functools import cached_property
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from ..materials.errors import NotFoundError
 from ..model.embedder import Embedder
@@ -54,7 +55,7 @@ class Generation:
         self.sketches = read_array(folder / "sketches.npy")
         self.fractions = read_array(folder / "fractions.npy")  # (atomic number, row)
         self._columns: dict[str, np.ndarray] = {}
-        self._equal_rows: dict[str, dict[str, np.ndarray]] = {}
+        self._equal_rows: dict[str, RowsByValue] = {}
         parts = [Shard(folder.with_name(name)) for name in manifest_of(folder)["shards"]]
         self.shards = Shards(parts, self["place"])
         self.lines, self.predictions = map(self.shards.records, ("lines", "predictions"))
@@ -76,18 +77,14 @@ class Generation:
     def entry(self, row: int) -> Entry:
         return self.shards.entry(row)
 
-    def rows_by(self, column: str) -> dict[str, np.ndarray]:
-        """The rows that have each value of a text column."""
+    def rows_by(self, column: str) -> "RowsByValue":
         if column not in self._equal_rows:
-            rows: dict[str, list[int]] = {}
-            for row, value in enumerate(self[column].tolist()):
-                rows.setdefault(value, []).append(row)
-            self._equal_rows[column] = {value: np.array(r) for value, r in rows.items()}
+            self._equal_rows[column] = RowsByValue(self.table[column])
         return self._equal_rows[column]
 
     def row_of(self, material_id: str) -> int:
         try:
-            return self._id_rows[material_id]
+            return int(self.rows_by("id")[material_id][0])
         except KeyError:
             raise NotFoundError(f"The catalogue has no material {material_id[:60]!r}.") from None
 
@@ -112,6 +109,23 @@ class Generation:
                 return rows[kept], scores[kept]
             depth *= 4
 
-    @cached_property
-    def _id_rows(self) -> dict[str, int]:
-        return {material_id: row for row, material_id in enumerate(self["id"].tolist())}
+
+class RowsByValue(Mapping[str, np.ndarray]):
+    """The rows that have each value of a text column."""
+
+    def __init__(self, column: pa.ChunkedArray) -> None:
+        encoded = column.combine_chunks().dictionary_encode()
+        codes = encoded.indices.to_numpy()
+        self._codes = {value: code for code, value in enumerate(encoded.dictionary.to_pylist())}
+        self._rows = np.argsort(codes, kind="stable")
+        self._starts = np.append(0, np.bincount(codes).cumsum())
+
+    def __getitem__(self, value: str) -> np.ndarray:
+        code = self._codes[value]
+        return self._rows[self._starts[code] : self._starts[code + 1]]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._codes)
+
+    def __len__(self) -> int:
+        return len(self._codes)

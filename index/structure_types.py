@@ -6,17 +6,18 @@ import tomllib
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 import gemmi
+import numpy as np
 from pymatgen.core import Structure
 
 from ..materials.asymmetric_unit import Site, expand, lattice_of, parse_operations
 from ..materials.conditions import is_ambient
 from ..materials.crystal import Crystal, StandardCell
-from ..materials.elements import atomic_number
+from ..materials.elements import HYDROGEN, atomic_number
 from ..materials.framework import SAME_FRAMEWORK, Framework, Signature
 from ..materials.package_data import package_file
 from ..materials.pymatgen_bridge import from_pymatgen
@@ -26,11 +27,15 @@ from .amcsd import amcsd_deposit, amcsd_rows
 AFLOW_FILE = "pymatgen/analysis/prototypes/aflow_prototypes.json.gz"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Example:
-    framework: Framework
+    crystal: Crystal
     names: list[str]
     swapped_names: list[str]  # when cations and anions have changed places
+
+    @cached_property
+    def framework(self) -> Framework:
+        return Framework.of(standardize(self.crystal, EXACT_TOLERANCE))
 
 
 def structure_types(cell: StandardCell) -> list[str]:
@@ -38,7 +43,7 @@ def structure_types(cell: StandardCell) -> list[str]:
     framework = Framework.of(cell)
     if centres := framework.perovskite_centres():
         return ["double perovskite", "perovskite"] if len(centres) == 2 else ["perovskite"]
-    examples = _library().get(framework.signature, [])
+    examples = _examples(int(framework.multiplicities.sum())).get(framework.signature, [])
     distances = [framework.distance(example.framework) for example in examples]
     if not examples or min(distances) > SAME_FRAMEWORK:
         return []
@@ -59,14 +64,24 @@ def _specs() -> dict[str, dict[str, Any]]:
 
 
 @cache
-def _library() -> dict[Signature, list[Example]]:
-    library: dict[Signature, list[Example]] = defaultdict(list)
+def _examples(site_count: int) -> dict[Signature, list[Example]]:
+    """Finding every example's symmetry takes seconds, so only those of a fitting size get it."""
+    examples: dict[Signature, list[Example]] = defaultdict(list)
+    for example in _library():
+        numbers = example.crystal.numbers[example.crystal.sites[0]]
+        if not len(numbers) % site_count or not np.sum(numbers != HYDROGEN) % site_count:
+            examples[example.framework.signature].append(example)
+    return dict(examples)
+
+
+@cache
+def _library() -> list[Example]:
+    library = []
     for name, spec, crystal in _example_crystals():
         names = [name, *([spec["family"]] if "family" in spec else [])]
         swapped = [spec["anti"]] if spec.get("anti") else [] if "anti" in spec else names
-        framework = Framework.of(standardize(crystal, EXACT_TOLERANCE))
-        library[framework.signature].append(Example(framework, names, swapped))
-    return dict(library)
+        library.append(Example(crystal, names, swapped))
+    return library
 
 
 def _example_crystals() -> Iterator[tuple[str, dict[str, Any], Crystal]]:

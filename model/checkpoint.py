@@ -2,25 +2,24 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+from safetensors.torch import load, save_file
 
 from ..materials.errors import NotReadyError
-
-if TYPE_CHECKING:
-    from .matclip import MatCLIP
+from .config import ModelConfig, from_mapping
+from .matclip import OPTIONAL_VIEWS, MatCLIP
+from .tokenizer import Tokenizer
 
 FORMAT_VERSION = 1
 BUNDLED = Path(__file__).parent / "bundled"
 SHARD_BYTES = 15_000_000
 
 
-def save_checkpoint(model: "MatCLIP", folder: Path) -> None:
+def save_checkpoint(model: MatCLIP, folder: Path) -> None:
     """Matrices are stored in half precision. Frozen pretrained weights are left to their hub."""
-    from safetensors.torch import save_file
-
     frozen = {name for name, weight in model.named_parameters() if not weight.requires_grad}
     shards, size = [{}], 0
     for name, tensor in model.state_dict().items():
@@ -40,30 +39,28 @@ def save_checkpoint(model: "MatCLIP", folder: Path) -> None:
     (folder / "config.json").write_text(json.dumps(description, indent=2) + "\n", encoding="utf-8")
 
 
-def load_checkpoint(folder: Path) -> "MatCLIP":
-    from safetensors.torch import load_file
+class Checkpoint:
+    """A folder's content as of one moment, since a running training rewrites it."""
 
-    from .config import ModelConfig, from_mapping
-    from .matclip import MatCLIP
-    from .tokenizer import Tokenizer
+    def __init__(self, folder: Path) -> None:
+        contents = [file.read_bytes() for file in _files(folder)]
+        description, tokenizer, *self._shards = contents
+        self.config = from_mapping(ModelConfig, json.loads(description)["model"])
+        self.tokenizer = Tokenizer(**json.loads(tokenizer))
+        self.fingerprint = digest_of(contents)  # changes whenever the embeddings could
 
-    config_file, tokenizer_file, *weight_files = _files(folder)
-    config = from_mapping(ModelConfig, json.loads(config_file.read_bytes())["model"])
-    model = MatCLIP(config, Tokenizer(**json.loads(tokenizer_file.read_bytes())))
-    weights = {name: w for name, w in model.named_parameters() if not w.requires_grad}
-    for file in weight_files:
-        weights |= load_file(file)  # type: ignore[operator]
-    model.load_state_dict(weights)
-    return model.eval()
-
-
-def fingerprint(folder: Path) -> str:
-    """Changes whenever the checkpoint's embeddings could."""
-    return digest_of(_files(folder))
+    def model(self, views: Sequence[str] = OPTIONAL_VIEWS) -> MatCLIP:
+        model = MatCLIP(self.config, self.tokenizer, views)
+        left_out = tuple(view for view in OPTIONAL_VIEWS if view not in views)
+        weights = {name: w for name, w in model.named_parameters() if not w.requires_grad}
+        for shard in map(load, self._shards):
+            weights |= {name: w for name, w in shard.items() if not name.startswith(left_out)}  # type: ignore[operator]
+        model.load_state_dict(weights)
+        return model.eval()
 
 
-def digest_of(files: Iterable[Path]) -> str:
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:16]
+def digest_of(contents: Iterable[bytes]) -> str:
+    return hashlib.sha256(b"".join(contents)).hexdigest()[:16]
 
 
 def _files(folder: Path) -> list[Path]:

@@ -5,7 +5,8 @@ from itertools import zip_longest
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from torch_geometric.nn import MessagePassing, global_add_pool
+from torch_geometric.nn import global_add_pool
+from torch_geometric.utils import scatter
 
 from ..materials.elements import MAX_Z
 from ..materials.neighbours import CUTOFF
@@ -14,30 +15,28 @@ from .features import FEATURES_PER_VALUE, fourier_features
 from .graphs import GraphBatch
 
 
-class GatedConvolution(MessagePassing):
-    """The linear map over [centre, neighbour, edge] is split, so most of it runs once per node."""
+class GatedConvolution(nn.Module):
+    """The linear map over [centre, neighbour, edge] is split, so most of it runs once per node.
+
+    It is no `MessagePassing`, which leaves a generated file in the temporary folder at each start.
+    """
 
     def __init__(self, width: int, gaussians: int) -> None:
-        super().__init__(aggr="add")
+        super().__init__()
         self.centre = nn.Linear(width, 2 * width)
         self.neighbour = nn.Linear(width, 2 * width, bias=False)
         self.edge = nn.Linear(gaussians, 2 * width, bias=False)
         self.norm = nn.BatchNorm1d(width)
 
     def forward(self, nodes: Tensor, edge_index: Tensor, edges: Tensor, weights: Tensor) -> Tensor:
-        messages = self.propagate(
-            edge_index,
-            centre=self.centre(nodes),
-            neighbour=self.neighbour(nodes),
-            edge=self.edge(edges),
-            weight=weights,
+        neighbours, centres = edge_index
+        gated = F.glu(
+            self.centre(nodes).index_select(0, centres)
+            + self.neighbour(nodes).index_select(0, neighbours)
+            + self.edge(edges)
         )
+        messages = scatter(gated * weights[:, None].to(gated.dtype), centres, 0, len(nodes))
         return nodes + self.norm(messages)
-
-    def message(  # type: ignore[override]
-        self, centre_i: Tensor, neighbour_j: Tensor, edge: Tensor, weight: Tensor
-    ) -> Tensor:
-        return F.glu(centre_i + neighbour_j + edge) * weight[:, None].to(edge.dtype)
 
 
 def _site_layer(width: int) -> nn.Module:

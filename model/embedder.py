@@ -1,21 +1,36 @@
 """A checkpoint ready for inference, from plain inputs to unit vectors."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from .checkpoint import fingerprint, load_checkpoint
+from .checkpoint import Checkpoint
 from .graphs import Graphs
+from .matclip import MatCLIP
 from .tokenizer import NUMBER
 
 
 class Embedder:
-    def __init__(self, checkpoint: Path) -> None:
-        self.fingerprint = fingerprint(checkpoint)
-        device = "cuda" if torch.cuda.is_available() else "cpu"
-        self.model = load_checkpoint(checkpoint).to(device)
+    """The crystal and text encoders are built when first used, which spares a scan their cost."""
+
+    def __init__(self, folder: Path) -> None:
+        self._checkpoint = Checkpoint(folder)
+        self.fingerprint = self._checkpoint.fingerprint
+        self.model = self._built()
+
+    def _built(self, *views: str) -> MatCLIP:
+        return self._checkpoint.model(views).to("cuda" if torch.cuda.is_available() else "cpu")
+
+    @cached_property
+    def _crystal_model(self) -> MatCLIP:
+        return self._built("crystal")
+
+    @cached_property
+    def _text_model(self) -> MatCLIP:
+        return self._built("text")
 
     @property
     def size(self) -> int:
@@ -41,14 +56,14 @@ class Embedder:
 
     @torch.inference_mode()
     def texts(self, texts: Sequence[str]) -> np.ndarray:
-        return self.model.encode_text(texts).cpu().numpy()
+        return self._text_model.encode_text(texts).cpu().numpy()
 
     @torch.inference_mode()
     def structures(
         self, graphs: Graphs, lines: np.ndarray, rows: np.ndarray | None = None
     ) -> np.ndarray:
         """For `rows` of the graphs and their `LINES` records. A cell's origin plays no part."""
-        model, rows = self.model, np.arange(len(lines)) if rows is None else rows
+        model, rows = self._crystal_model, np.arange(len(lines)) if rows is None else rows
         features = model.pattern(self._references(lines[rows], np.zeros(len(rows), bool)))
         return model.encode_crystal(graphs.batch(rows, model.device), features).cpu().numpy()
 

@@ -8,15 +8,14 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from .config import ModelConfig
-from .crystal_encoder import CrystalEncoder
 from .graphs import GraphBatch
 from .pattern_encoder import PatternEncoder
 from .rendering import reference_patterns
-from .text_encoder import ChemistryBert, PretrainedText
 from .tokenizer import Tokenizer
 
 # "reference" is a structure's ideal pattern, which is what the pattern index holds.
 PAIRS = ("crystal_text", "crystal_pattern", "pattern_text", "pattern_reference", "reference_text")
+OPTIONAL_VIEWS = ("crystal", "text")
 FIRST_TEMPERATURE = 0.07
 MAX_LOGIT_SCALE = 100
 
@@ -36,19 +35,28 @@ class ProjectionHead(nn.Sequential):
 
 
 class MatCLIP(nn.Module):
-    def __init__(self, config: ModelConfig, tokenizer: Tokenizer) -> None:
+    """The pattern encoder is always there. The others can be left out of `views`, since their
+    libraries take seconds to import."""
+
+    def __init__(
+        self, config: ModelConfig, tokenizer: Tokenizer, views: Sequence[str] = OPTIONAL_VIEWS
+    ) -> None:
         super().__init__()
         self.config, self.tokenizer = config, tokenizer
-        self.crystal = CrystalEncoder(config.crystal)
         self.pattern = PatternEncoder(config.pattern)
-        pretrained = bool(config.text.backbone)
-        self.text = (
-            PretrainedText(config.text) if pretrained else ChemistryBert(config.text, tokenizer)
-        )
-        reciprocal_size = self.pattern.output_size if config.crystal.reciprocal else 0
-        self.crystal_head = ProjectionHead(config.crystal.output + reciprocal_size, config)
         self.pattern_head = ProjectionHead(self.pattern.output_size, config)
-        self.text_head = ProjectionHead(self.text.output_size, config)
+        if "crystal" in views:
+            from .crystal_encoder import CrystalEncoder
+
+            self.crystal = CrystalEncoder(config.crystal)
+            reciprocal_size = self.pattern.output_size if config.crystal.reciprocal else 0
+            self.crystal_head = ProjectionHead(config.crystal.output + reciprocal_size, config)
+        if "text" in views:
+            from .text_encoder import ChemistryBert, PretrainedText
+
+            text = config.text
+            self.text = PretrainedText(text) if text.backbone else ChemistryBert(text, tokenizer)
+            self.text_head = ProjectionHead(self.text.output_size, config)
         count = len(PAIRS) if config.temperature_per_pair else 1
         self.log_scales = nn.Parameter(torch.full((count,), -math.log(FIRST_TEMPERATURE)))
 

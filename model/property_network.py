@@ -10,7 +10,6 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from .config import CrystalConfig, from_mapping
-from .crystal_encoder import CrystalEncoder
 from .graphs import GraphBatch, Graphs
 
 # Columns of the network's output. A spread is the logarithm of the expected absolute error.
@@ -35,6 +34,8 @@ class PropertyNetwork(nn.Module):
     prototypes: Tensor  # centres of the training set's unit-length features
 
     def __init__(self, config: CrystalConfig) -> None:
+        from .crystal_encoder import CrystalEncoder  # PyG takes seconds to import
+
         super().__init__()
         self.config = config
         self.encoder = CrystalEncoder(config)

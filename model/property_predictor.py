@@ -109,7 +109,7 @@ class PropertyPredictor:
     def __init__(self, own: Path | None = None) -> None:
         self.folders = [predictor_folder(name, own) for name in ("properties", "experimental-gap")]
         files = (file for folder in self.folders for file in sorted(folder.iterdir()))
-        self.fingerprint = digest_of(file for file in files if file.suffix in MODEL_SUFFIXES)
+        self.fingerprint = digest_of(f.read_bytes() for f in files if f.suffix in MODEL_SUFFIXES)
 
     @cached_property
     def network(self) -> NetworkPredictor:

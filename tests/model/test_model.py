@@ -10,7 +10,7 @@ from matclip.api import NotReadyError, Scan
 from matclip.index.pattern_search import embed_scan
 from matclip.index.structure_search import embed_cell
 from matclip.materials.standard_grid import ANGLES
-from matclip.model.checkpoint import BUNDLED, fingerprint, load_checkpoint, save_checkpoint
+from matclip.model.checkpoint import BUNDLED, Checkpoint, save_checkpoint
 from matclip.model.embedder import Embedder
 from matclip.model.rendering import draw
 from samples import (
@@ -93,17 +93,17 @@ def test_a_drawn_peak_has_its_place_area_and_width():
 
 
 def test_saving_and_loading_changes_no_weight(tmp_path):
-    model = load_checkpoint(BUNDLED)
+    model = Checkpoint(BUNDLED).model()
     save_checkpoint(model, tmp_path)
-    for name, weight in load_checkpoint(tmp_path).state_dict().items():
+    for name, weight in Checkpoint(tmp_path).model().state_dict().items():
         assert torch.equal(weight, model.state_dict()[name])
 
 
 def test_a_missing_or_newer_checkpoint_is_explained(tmp_path):
     with pytest.raises(NotReadyError, match="not a MatCLIP checkpoint"):
-        fingerprint(tmp_path)
+        Checkpoint(tmp_path)
     shutil.copytree(BUNDLED, tmp_path, dirs_exist_ok=True)
     config = json.loads((tmp_path / "config.json").read_text())
     (tmp_path / "config.json").write_text(json.dumps(config | {"format": 99}))
     with pytest.raises(NotReadyError, match="Upgrade"):
-        load_checkpoint(tmp_path)
+        Checkpoint(tmp_path)

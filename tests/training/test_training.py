@@ -18,7 +18,7 @@ from matclip.api import InputError, Library, NotReadyError
 from matclip.api.probe import fit_probe
 from matclip.cli.main import app
 from matclip.materials.standard_grid import ANGLES
-from matclip.model.checkpoint import fingerprint
+from matclip.model.checkpoint import Checkpoint
 from matclip.model.embedder import Embedder
 from matclip.training.augmentation import realistic_scans
 from matclip.training.config import CONFIGS, read_config
@@ -140,7 +140,9 @@ def test_a_killed_run_resumes_to_the_same_weights_without_pymatgen_or_faiss(run,
     assert process.wait() == -signal.SIGKILL
     for folder in (run, whole):
         subprocess.run([*command, str(folder)], check=True, capture_output=True)
-    assert fingerprint(run / "checkpoint") == fingerprint(whole / "checkpoint")
+    assert (
+        Checkpoint(run / "checkpoint").fingerprint == Checkpoint(whole / "checkpoint").fingerprint
+    )
     with pytest.raises(InputError, match="another config"):
         train(read_config("tiny"), run)
 
