@@ -1,5 +1,6 @@
 """What the catalogue keeps of one material."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -45,7 +46,13 @@ class Provenance:
     def url(self) -> str | None:
         if self.source == "amcsd":
             return "http://rruff.geo.arizona.edu/AMS/amcsd.php"
-        return f"https://materialsproject.org/materials/{self.id}" if self.source == "mp" else None
+        if self.source == "mp":
+            return f"https://materialsproject.org/materials/{self.id}"
+        if self.source == "cod":
+            return f"https://www.crystallography.net/cod/{self.id.removeprefix('cod-')}.html"
+        # The citation of an OPTIMADE entry ends in its address.
+        address = re.search(r" (https?://\S+/v1/structures/\S+)$", self.citation or "")
+        return address[1] if address and self.source != LOCAL_SOURCE else None
 
 
 @dataclass(frozen=True)

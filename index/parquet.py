@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 
 from ..materials.crystal import Crystal
 from ..materials.errors import InputError
+from .element_filter import ElementFilter
 from .entry import LOCAL_SOURCE, PROPERTY_UNITS, Deposit, Loader, Origin, Provenance
 
 REQUIRED_COLUMNS = ("id", "lattice", "atomic_numbers", "frac_coords")
@@ -28,13 +29,29 @@ def open_table(path: Path) -> pq.ParquetFile:
     return table
 
 
-def parquet_loaders(table: pq.ParquetFile) -> Iterator[tuple[str, Loader]]:
-    for batch in table.iter_batches(batch_size=1024):
+def count_rows(table: pq.ParquetFile, elements: ElementFilter) -> int:
+    if not elements:
+        return table.metadata.num_rows
+    return sum(1 for _ in _rows(table, elements, ["atomic_numbers"]))
+
+
+def parquet_loaders(table: pq.ParquetFile, elements: ElementFilter) -> Iterator[tuple[str, Loader]]:
+    for row in _rows(table, elements):
+        yield str(row["id"]), partial(row_deposit, row)
+
+
+def _rows(
+    table: pq.ParquetFile, elements: ElementFilter, columns: list[str] | None = None
+) -> Iterator[dict[str, Any]]:
+    """A malformed row passes, so that the import reports it."""
+    for batch in table.iter_batches(batch_size=1024, columns=columns):
         for row in batch.to_pylist():
-            yield str(row["id"]), partial(_deposit, row)
+            numbers = row["atomic_numbers"]
+            if not isinstance(numbers, list) or elements.admits_numbers(numbers):
+                yield row
 
 
-def _deposit(row: dict[str, Any]) -> Deposit:
+def row_deposit(row: dict[str, Any]) -> Deposit:
     if empty := [name for name in REQUIRED_COLUMNS if row[name] in (None, "")]:
         raise InputError(f"There is no {empty[0]}.")
     try:
