@@ -2,7 +2,7 @@
 
 from ..analysis import results as predictions
 from ..index import results
-from ..index.entry import PROPERTY_UNITS
+from ..index.entry import LOCAL_SOURCE, PROPERTY_UNITS
 from ..index.importer import ImportReport
 from ..index.options import (
     MAX_PHASES,
@@ -24,12 +24,13 @@ from ..materials.errors import (
 from ..materials.pattern_files import SUFFIXES as PATTERN_SUFFIXES
 from ..materials.pattern_files import read_pattern
 from ..materials.scan import Axis, Geometry, Scan
-from ..materials.uploads import MAX_FILE_BYTES, read_file
+from ..materials.uploads import MAX_FILE_BYTES, parse_json, read_file
 from .inputs import StructureFile
 from .library import Library
 from .threads import one_thread_per_task
 
 __all__ = [
+    "LOCAL_SOURCE",
     "MAX_FILE_BYTES",
     "MAX_PHASES",
     "MAX_TOP_K",
@@ -53,6 +54,7 @@ __all__ = [
     "StructureOptions",
     "TextOptions",
     "one_thread_per_task",
+    "parse_json",
     "predictions",
     "read_file",
     "read_pattern",

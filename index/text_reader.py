@@ -183,6 +183,7 @@ class TextReader:
 
     def _words(self, text: str) -> list[str]:
         text = re.sub(r"\s*([·•∙⋅*])\s*", r"\1", text)
+        text = re.sub(rf"{QUANTITY_MARK}\d+", r" \g<0> ", text)  # which is no part of a hydrate
         text = re.sub(r"(?i)(?<=[a-z]) ?\((i{1,3}|iv|vi{0,3})\)", r" (\1) ", text)
         text = re.sub(
             r"(?i)\b(?:space ?group|sg)(?: (?:number|no\.?))? ?[#:=]? ?|#(?=\d)",

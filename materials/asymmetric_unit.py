@@ -8,12 +8,13 @@ from functools import lru_cache
 import gemmi
 import numpy as np
 
-from .crystal import MAX_ATOMS, Crystal
+from .crystal import Crystal, check_atom_count
 from .elements import element_table
 from .errors import InputError, LimitError
 
 B_PER_U = 8 * np.pi**2
-MAX_OPERATIONS = 1536
+MAX_OPERATIONS, LONGEST_OPERATION = 1536, 80
+MAX_IMAGES = 500_000  # sites times operations
 SAME_POSITION = 0.05  # Å
 # Full atoms cannot be this close, so they are one atom whose coordinates were rounded.
 SAME_FULL_ATOM = 0.4
@@ -69,11 +70,17 @@ def lattice_of(parameters: Sequence[float]) -> np.ndarray:
     return np.array(gemmi.UnitCell(*parameters).orth.mat.tolist()).T
 
 
-@lru_cache(maxsize=1024)
+def check_operation_count(count: int) -> None:
+    if count > MAX_OPERATIONS:
+        raise LimitError(f"There are more than {MAX_OPERATIONS} symmetry operations.")
+
+
+@lru_cache(maxsize=256)
 def parse_operations(triplets: tuple[str, ...]) -> np.ndarray:
     """Seitz matrices, shape (n, 4, 4), of operations such as "-y,x-y,z+1/3"."""
-    if len(triplets) > MAX_OPERATIONS:
-        raise LimitError(f"There are more than {MAX_OPERATIONS} symmetry operations.")
+    check_operation_count(len(triplets))
+    if max(map(len, triplets)) > LONGEST_OPERATION:
+        raise InputError(f"A symmetry operation has more than {LONGEST_OPERATION} characters.")
     try:
         return np.array([gemmi.Op(triplet).float_seitz() for triplet in triplets])
     except (RuntimeError, ValueError) as error:
@@ -85,6 +92,8 @@ def expand(lattice: np.ndarray, operations: np.ndarray, sites: Sequence[Site]) -
         offsets = a[:, None] - b
         return np.linalg.norm((offsets - np.rint(offsets)) @ lattice, axis=-1)
 
+    if len(sites) * len(operations) > MAX_IMAGES:
+        raise LimitError(f"The sites times the operations are past the limit of {MAX_IMAGES}.")
     positions, rows = np.empty((0, 3)), np.empty((0, 3))
     for site in sites:
         if site.occupancy <= 0:
@@ -97,14 +106,18 @@ def expand(lattice: np.ndarray, operations: np.ndarray, sites: Sequence[Site]) -
         # The mean of the coinciding images lies exactly on the special position.
         offsets = (images - position)[separations(position[None], images)[0] < reach]
         position = position + (offsets - np.rint(offsets)).sum(axis=0) / max(len(offsets), 1)
-        images = operations[:, :3, :3] @ position + operations[:, :3, 3]
-        images = images[~np.tril(separations(images, images) < 1e-3, -1).any(axis=1)] % 1
 
         shared = separations(position[None], positions)[0] < SAME_POSITION
+        same_element = shared & (rows[:, 0] == site.number)
+        if same_element.any() and rows[same_element, 1].sum() + site.occupancy > 1.5:
+            continue  # an equivalent of a site that is already listed
+        images = operations[:, :3, :3] @ position + operations[:, :3, 3]
+        # Exact repeats go first, since comparing every pair takes quadratic time.
+        codes = np.rint(images % 1 * 2**20).astype(np.int64) @ [2**42, 2**21, 1]
+        images = images[np.sort(np.unique(codes, return_index=True)[1])]
+        images = images[~np.tril(separations(images, images) < 1e-3, -1).any(axis=1)] % 1
+        check_atom_count(len(rows) + len(images))
         if shared.any():
-            same_element = rows[shared, 0] == site.number
-            if rows[shared, 1][same_element].sum() + site.occupancy > 1.5 and same_element.any():
-                continue  # an equivalent of a site that is already listed
             gaps = separations(images, positions)
             images = np.where(
                 gaps.min(axis=1, keepdims=True) < SAME_POSITION, positions[gaps.argmin(1)], images
@@ -112,7 +125,5 @@ def expand(lattice: np.ndarray, operations: np.ndarray, sites: Sequence[Site]) -
         positions = np.vstack([positions, images])
         row = (site.number, site.occupancy, site.b_factor)
         rows = np.vstack([rows, np.tile(row, (len(images), 1))])
-        if len(rows) > MAX_ATOMS:
-            raise LimitError(f"The cell has more than {MAX_ATOMS} atoms, which is the limit.")
     numbers, occupancies, b_factors = rows.T.copy()
     return Crystal(lattice, numbers.astype(np.int64), positions, occupancies, b_factors).checked()

@@ -24,8 +24,8 @@ from .cif_symmetry import (
 )
 from .composition import SAME_HEAVY_ATOMS, composition_distance, formula_of, parse_formula
 from .conditions import is_ambient, within_ambient
-from .crystal import MAX_ATOMS, Crystal
-from .errors import InputError, LimitError
+from .crystal import Crystal, check_atom_count
+from .errors import InputError
 from .symmetry import standardize
 
 CELL_TAGS = [f"_cell_length_{x}" for x in "abc"] + [
@@ -81,7 +81,7 @@ def read_block(block: Block) -> CifStructure:
         block.text("_chemical_name_mineral", "_chemical_name_common"),
         title,
         _citation(block),
-        _is_ambient(block) and is_ambient("\n".join(block.texts("_publ_section_title"))),
+        _is_ambient(block) and is_ambient("\n".join(block.texts("_publ_section_title")[:10])),
         any(tag.startswith(("_dft_", "_tcod_")) for tag in block.columns)
         or bool(re.search(r"\b(dft|vasp|castep|espresso)\b", method, re.I)),
         notes,
@@ -91,8 +91,7 @@ def read_block(block: Block) -> CifStructure:
 def _sites(block: Block, expected: set[str]) -> list[Site]:
     coordinates = [block.numbers(f"_atom_site_fract_{axis}") for axis in "xyz"]
     count = len(coordinates[0])
-    if count > MAX_ATOMS:
-        raise LimitError(f"The CIF lists {count} sites; the limit is {MAX_ATOMS}.")
+    check_atom_count(count)
 
     def column(values: list, default: object) -> list:
         if values and len(values) != count:
@@ -139,7 +138,7 @@ def _citation(block: Block) -> str | None:
     journal = block.text("_journal_name_full", "_citation_journal_full")
     if not journal:
         return None
-    authors = ", ".join(block.texts("_publ_author_name", "_citation_author_name"))
+    authors = ", ".join(block.texts("_publ_author_name", "_citation_author_name")[:100])
     year = block.text("_journal_year", "_citation_year")
     place = ", ".join(
         filter(None, (block.text("_journal_volume"), block.text("_journal_page_first")))

@@ -5,7 +5,10 @@ import re
 
 import gemmi
 
-from .errors import InputError
+from .errors import InputError, LimitError
+from .uploads import check_field_count, check_fields
+
+MAX_BLOCKS, LONGEST_TEXT = 10_000, 2000
 
 
 class Block:
@@ -15,24 +18,19 @@ class Block:
         self.name = block.name
         self.columns: dict[str, list[str | None]] = {}
         for item in block:
-            tags = (
-                [item.pair[0]]
-                if isinstance(item.pair, tuple | list)
-                else item.loop.tags
-                if item.loop
-                else []
-            )
-            for tag in tags:
-                self.columns[tag.lower().replace(".", "_")] = [
+            loop, pair = item.loop, item.pair if isinstance(item.pair, tuple | list) else ()
+            tags, values = (loop.tags, loop.values) if loop else (pair[:1], pair[1:])
+            for place, tag in enumerate(tags):
+                column = [
                     None if gemmi.cif.is_null(value) else gemmi.cif.as_string(value).strip()
-                    for value in block.find_values(tag)
+                    for value in values[place :: len(tags)]
                 ]
+                self.columns.setdefault(tag.lower().replace(".", "_"), column)
 
     def texts(self, *tags: str) -> list[str]:
         """The values of the first of these tags that has any."""
-        return next(
-            (found for tag in tags if (found := [v for v in self.columns.get(tag, []) if v])), []
-        )
+        columns = ([v[:LONGEST_TEXT] for v in self.columns.get(tag, []) if v] for tag in tags)
+        return next(filter(None, columns), [])
 
     def text(self, *tags: str) -> str | None:
         return next((" ".join(value.split()) for value in self.texts(*tags)), None)
@@ -54,9 +52,13 @@ def _number(value: str | None, tag: str) -> float:
 
 
 def structure_blocks(text: str) -> list[Block]:
-    start = re.search(r"^[ \t]*data_", text.replace("\r", "\n"), re.M | re.I)
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    start = re.search(r"^[ \t]*data_", text, re.M | re.I)
     if not start:
         raise InputError("The file is not a CIF: it has no data_ block.")
+    # A text field is one value, though it may hold all the reflections of a refinement.
+    check_fields("\n".join(text.split("\n;")[::2]).encode(errors="replace"))
+    check_field_count(text.count("\n"))
     # Outside quotes CIF allows ASCII alone, and databases have left stray bytes in site labels.
     lines = [
         line if line.isascii() or re.search("['\"]", line) else re.sub(r"[^\x00-\x7f]", "*", line)
@@ -68,6 +70,8 @@ def structure_blocks(text: str) -> list[Block]:
     except (ValueError, RuntimeError) as error:
         reason = re.sub(r"^\w+:(\d+)\S*", r"line \1:", str(error))
         raise InputError(f"The file is not a valid CIF: {reason[:200]}") from error
+    if len(document) > MAX_BLOCKS:
+        raise LimitError(f"The CIF has more than {MAX_BLOCKS} blocks, which is the limit.")
     blocks = [block for block in map(Block, document) if "_atom_site_fract_x" in block.columns]
     if not blocks:
         raise InputError("The CIF has no atoms with fractional coordinates (_atom_site_fract_x).")

@@ -7,7 +7,7 @@ from dataclasses import replace
 import gemmi
 import numpy as np
 
-from .asymmetric_unit import Site, expand, parse_operations
+from .asymmetric_unit import Site, check_operation_count, expand, parse_operations
 from .cif_blocks import Block
 from .composition import SAME_HEAVY_ATOMS, composition_distance
 from .crystal import Crystal
@@ -27,6 +27,7 @@ def possible_operations(block: Block, parameters: list[float]) -> list[tuple[str
     ):
         centrings = block.texts("_space_group_symop_magn_centering_xyz") or ["x,y,z"]
         parts = [tuple(",".join(op.split(",")[:3]) for op in ops) for ops in (centrings, magnetic)]
+        check_operation_count(len(centrings) * len(magnetic))
         for triplets in parts:
             parse_operations(triplets)
         combined = ((gemmi.Op(c) * gemmi.Op(op)).triplet() for c in parts[0] for op in parts[1])

@@ -7,7 +7,7 @@ import numpy as np
 
 from .errors import InputError
 from .number_table import NumberTable
-from .scan import MIN_POINTS, Axis, Scan
+from .scan import MIN_POINTS, Axis, Scan, check_scan_count
 
 AXIS_NAMES: dict[Axis, re.Pattern[str]] = {
     "two_theta": re.compile(r"2[\s_*-]*(th|θ|t\b)|two[\s_-]*th|tth|angle|^pos|^deg"),
@@ -35,13 +35,14 @@ def scans_in_table(table: NumberTable, axis: Axis | None, peaks: bool | None) ->
         scan = Scan.of(x, values[:, y_columns[0]], axis, is_peak_list=True)
         return [scan if peaks else replace(scan, notes=("The file was read as a list of peaks.",))]
     ranges = _ranges(x, table.line_numbers)
+    check_scan_count(len(ranges) * len(y_columns))
     return [Scan.of(x[rows], values[rows, column], axis) for column in y_columns for rows in ranges]
 
 
 def _axis_in_header(header: str) -> Axis:
     """Fit2D and pyFAI name the axis on a line of its own."""
     named = re.search(
-        r"^\W*([qd])(?:[\s_-]*spacing)?[\s_]*[(\[]?(?:1/|inverse )?(?:å|a\b|ang|nm)",
+        r"^[^\w\n]*([qd])(?:[\s_-]*spacing)?[\s_]*[(\[]?(?:1/|inverse )?(?:å|a\b|ang|nm)",
         header.lower(),
         re.M,
     )
@@ -99,10 +100,9 @@ def _ranges(x: np.ndarray, line_numbers: list[int]) -> list[np.ndarray]:
     steps = np.diff(x)
     direction = 1 if (steps > 0).sum() >= (steps < 0).sum() else -1
     restarts = np.flatnonzero(steps * direction < 0) + 1
-    ranges = np.split(np.arange(len(x)), restarts)
     distinct = len(np.unique(x))
-    if len(ranges) == 1 or min(map(len, ranges)) >= MIN_POINTS:
-        return ranges
+    if not len(restarts) or np.diff(np.r_[0, restarts, len(x)]).min() >= MIN_POINTS:
+        return np.split(np.arange(len(x)), restarts)
     spacings = np.diff(np.unique(x))
     if distinct > 0.95 * len(x) and spacings.max() < 20 * np.median(spacings):
         return [np.arange(len(x))]  # one scan, with its rows out of order

@@ -11,6 +11,7 @@ from .errors import InputError, LimitError
 MAX_ATOMS = 5000
 MAX_VOLUME = 100_000.0  # Å³
 MAX_EDGE = 500.0  # Å
+FURTHEST_POSITION = 1e4  # in cells; further out, a fraction has lost its digits
 MIN_VOLUME_PER_ATOM = 0.5  # Å³; hydrogen at the highest pressures studied has more
 GRAMS_PER_CM3 = 1.66054  # one dalton per Å³
 
@@ -23,6 +24,11 @@ CRYSTAL_SYSTEMS = {
     "hexagonal": range(168, 195),
     "cubic": range(195, 231),
 }
+
+
+def check_atom_count(count: float) -> None:
+    if count > MAX_ATOMS:
+        raise LimitError(f"The cell has more than {MAX_ATOMS} atoms, which is the limit.")
 
 
 def crystal_system(spacegroup: int) -> str:
@@ -98,14 +104,17 @@ class Crystal:
             raise InputError("The structure has no atoms.")
         if len(self.numbers) != len(self.positions):
             raise InputError("The structure has unequal numbers of elements and positions.")
-        if len(self.numbers) > MAX_ATOMS:
-            raise LimitError(f"The cell has {len(self.numbers)} atoms; the limit is {MAX_ATOMS}.")
+        check_atom_count(len(self.numbers))
         if not all(np.isfinite(a).all() for a in (self.lattice, self.positions, self.occupancies)):
             raise InputError("The cell, a position or an occupancy is not a finite number.")
+        if np.abs(self.positions).max() > FURTHEST_POSITION:
+            raise InputError("A position lies far outside the cell. Are they all fractional?")
         if self.numbers.min() < 1 or self.numbers.max() > MAX_Z:
             raise InputError("Only the elements from hydrogen to californium are supported.")
         if self.occupancies.min() <= 0:
             raise InputError("An occupancy is zero or negative.")
+        if self.occupancies.max() < 0.01:
+            raise InputError("No site is even 1% occupied. Occupancies run from 0 to 1.")
         if self.volume > MAX_VOLUME or np.linalg.norm(self.lattice, axis=1).max() > MAX_EDGE:
             raise LimitError(
                 f"The cell is past the limit of {MAX_VOLUME:.0f} Å³, or {MAX_EDGE:.0f} Å an edge."

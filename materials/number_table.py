@@ -10,6 +10,7 @@ import numpy as np
 
 from .errors import InputError, LimitError
 from .scan import MAX_POINTS
+from .uploads import check_fields
 
 SEPARATORS = ("\t", ";", "|", " ", ",")
 COMMENT_MARKS = ("#", "!", "'", "*", "//", "%")
@@ -23,9 +24,11 @@ DAMAGED_NUMBER = re.compile(
     rf"(?i:[-+]?(nan|inf\w*|n/?a|null|none))|{SHEET_ERROR.pattern}|[-?*]*"
     r"|.*\d[.,]\d.*|\W?\d+\W?|.* \d+"
 )
+NAME_WITH_UNIT = re.compile(r"(?:2[ -])?[^\s(\[,;]+(?: ?[(\[][^)\]]{0,40}[)\]])?")
 FULL_WIDTH = {0xFF01 + n: 0x21 + n for n in range(94)} | {0x3000: 0x20}
 SHORTEST_RUN = 3
 MAX_COLUMNS = 1000
+HEADER_LENGTH = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,11 +36,13 @@ class NumberTable:
     values: np.ndarray  # (rows, columns)
     line_numbers: list[int]
     names: list[str]  # in lower case, empty where the file has none
-    header: str  # every line that is not data
+    header: str  # the lines that are not data
 
 
 def split_rows(text: str) -> list[list[str]]:
-    lines = (text if text.isascii() else text.translate(FULL_WIDTH)).splitlines()
+    text = text if text.isascii() else text.translate(FULL_WIDTH)
+    check_fields(text.encode(errors="replace"))
+    lines = text.splitlines()
     if len(lines) > 2 * MAX_POINTS:
         raise LimitError(f"The file has {len(lines)} lines; the limit is {MAX_POINTS} points.")
     filled = [line for line in lines if line.strip()]
@@ -98,7 +103,7 @@ def find_table(rows: list[list[str]]) -> NumberTable:
         to_numbers([[rows[n][place] for n in data] for place in columns], data),
         [n + 1 for n in data],
         _column_names(above, columns, len(rows[data[0]])),
-        "\n".join(" ".join(rows[n]) for n in filled if n not in kept),
+        "\n".join(" ".join(rows[n]) for n in filled if n not in kept)[:HEADER_LENGTH],
     )
 
 
@@ -149,7 +154,7 @@ def _column_names(above: list[list[str]], columns: tuple[int, ...], width: int) 
         cells = [cells[0].lstrip("#!'*/% "), *cells[1:]]
         if len(cells) != width:
             # Splitting at spaces has parted "2theta (deg)" too.
-            cells = re.findall(r"(?:2[ -])?[^\s(\[,;]+(?: ?[(\[][^)\]]*[)\]])?", " ".join(cells))
+            cells = NAME_WITH_UNIT.findall(" ".join(cells))
         if len(cells) != width or sum(map(bool, cells)) < 2 or _count_numbers(cells):
             break
         names = [

@@ -1,32 +1,42 @@
 """Reads powder patterns from the files that instruments and people write."""
 
-import io
 import re
 import tempfile
-from dataclasses import replace
-from itertools import count, pairwise
+from bisect import bisect
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
 from pathlib import Path, PurePath
+from typing import Any, TypeVar
 
 import geddes
 import numpy as np
 
 from .column_scans import scans_in_table
 from .elements import EV_ANGSTROM
-from .errors import InputError, MatclipError
-from .number_table import find_table, split_rows
+from .errors import InputError, LimitError
+from .number_table import HEADER_LENGTH, find_table, split_rows
 from .radiation import ANODES, LONGEST, SHORTEST
-from .scan import MAX_POINTS, Axis, Scan
-from .uploads import check_size, text_of, zip_members
+from .scan import MAX_SCANS, Axis, Scan, check_scan_count
+from .uploads import (
+    MAX_UNPACKED_BYTES,
+    check_fields,
+    check_markup,
+    check_size,
+    text_of,
+    zip_members,
+)
+from .workbooks import read_sheets
 
+T = TypeVar("T")
 COLUMN_SUFFIXES = (".xy", ".xye", ".csv", ".tsv", ".chi")
 SUFFIXES = (
     *COLUMN_SUFFIXES, ".txt", ".dat", ".asc", ".xlsx", ".xrdml", ".raw", ".brml", ".uxd", ".ras",
     ".rasx", ".rd", ".udf", ".plv", ".gsas", ".gsa", ".fxye", ".xra", ".cif",
 )  # fmt: skip
-MAX_RANGES = 500
-HEADER_LENGTH = 100_000
 VALUE = r"[^\w\n]{0,30}?(\d{1,3}[.,]\d+)"
-UNIT = r"(?:[ _]*[(\[]?(?:(nm)|å|a|ang\w*)[)\]]?)?"
+UNIT = r"(?:[ _]{0,30}[(\[]?(?:(nm)|å|a|ang\w{0,10})[)\]]?)?"
 STATED_WAVELENGTH = re.compile(
     rf"(?:wave[ _]?length(?: used)?|lambda|λ|\bwl|_wl|k[ _-]?(?:alpha|α|a))"
     rf"(?:[ _]?1(?![.,]\d))?{UNIT}{VALUE}{UNIT}"
@@ -57,21 +67,25 @@ def read_pattern(
         if not 1 <= scan <= len(scans):
             raise InputError(f"There is no scan {scan}: the file holds {len(scans)}.")
         return scans[scan - 1]
+    first = scans[0]
     if len(scans) == 1:
-        return scans[0]
-    ordered = sorted(scans, key=lambda part: part.positions[0])
-    if all(map(_continues, *zip(*pairwise(ordered), strict=True))):
+        return first
+    # Repeats of one range show in the first two, and then the others need not be read.
+    if _form_one_scan([first, scans[1]]) and _form_one_scan(parts := list(scans)):
         joined = Scan.of(
-            np.concatenate([part.positions for part in ordered]),
-            np.concatenate([part.intensity for part in ordered]),
-            scans[0].axis,
+            np.concatenate([part.positions for part in parts]),
+            np.concatenate([part.intensity for part in parts]),
+            first.axis,
         )
         note = f"The file's {len(scans)} ranges were joined. Set `scan` to use one alone."
-        return replace(
-            scans[0], positions=joined.positions, intensity=joined.intensity, notes=(note,)
-        )
+        return replace(first, positions=joined.positions, intensity=joined.intensity, notes=(note,))
     note = f"The file holds {len(scans)} scans, and the first was used. Set `scan` to pick another."
-    return replace(scans[0], notes=(*scans[0].notes, note))
+    return replace(first, notes=(*first.notes, note))
+
+
+def _form_one_scan(parts: list[Scan]) -> bool:
+    ordered = sorted(parts, key=lambda part: part.positions[0])
+    return all(_continues(a, b) for a, b in pairwise(ordered))
 
 
 def _continues(a: Scan, b: Scan) -> bool:
@@ -81,18 +95,22 @@ def _continues(a: Scan, b: Scan) -> bool:
     )
 
 
-def _all_scans(data: bytes, suffix: str, axis: Axis | None, peaks: bool | None) -> list[Scan]:
+def _all_scans(
+    data: bytes, suffix: str, axis: Axis | None, peaks: bool | None
+) -> "list[Scan] | _ScansOnDemand":
     if suffix in (".mdi", ".xls"):
         name = "MDI Jade" if suffix == ".mdi" else "Excel 97"
         raise InputError(f"{name} files are not read. Export two columns as .xy, .csv or .xlsx.")
-    if "xl/workbook.xml" in zip_members(data):
-        sheets = _sheets(data)
+    members = zip_members(data)
+    if "xl/workbook.xml" in members:
+        sheets = read_sheets(data)
     else:
-        scans = None if suffix in COLUMN_SUFFIXES else _instrument_scans(data, suffix)
-        if scans:
-            return scans
+        size = sum(members.values()) or len(data)
+        if suffix not in COLUMN_SUFFIXES and (found := _instrument_scans(data, suffix, size)):
+            return found
         text = text_of(data)
         if re.search(r"^\*BEGIN", text, re.M) and re.search(r"^\*STEP", text, re.M):
+            check_fields(data)
             return _with_header(_rigaku_ascii(text), text)
         sheets = [split_rows(text)]
     scans, errors = [], []
@@ -103,56 +121,65 @@ def _all_scans(data: bytes, suffix: str, axis: Axis | None, peaks: bool | None) 
             errors.append(error)
             continue
         scans += _with_header(scans_in_table(table, axis, peaks), table.header)
+        check_scan_count(len(scans))
     if not scans:
         raise errors[0]
     return scans
 
 
-def _sheets(data: bytes) -> list[list[list[str]]]:
-    from openpyxl import load_workbook
+@dataclass(frozen=True)
+class _ScansOnDemand:
+    """The libraries parse the whole file again for each scan, so none is read unless needed."""
 
-    try:
-        book = load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-        return [
-            [
-                ["" if cell is None else str(cell).strip() for cell in row]
-                for row, _ in zip(
-                    sheet.iter_rows(values_only=True), range(MAX_POINTS + 100), strict=False
-                )
-            ]
-            for sheet in book.worksheets
-        ] or [[]]
-    except Exception as error:  # openpyxl passes on whatever its XML and zip readers raise
-        raise InputError(f"The workbook cannot be read: {error}") from error
+    total: int
+    read: Callable[[int], Scan]
+    file_size: int
+
+    def __len__(self) -> int:
+        return self.total
+
+    def __getitem__(self, index: int) -> Scan:
+        return self.read(index)
+
+    def __iter__(self) -> Iterator[Scan]:
+        if self.total * self.file_size > MAX_UNPACKED_BYTES:
+            raise LimitError("The file's ranges are too many to join. Set `scan` to pick one.")
+        return map(self.read, range(self.total))
 
 
-def _instrument_scans(data: bytes, suffix: str) -> list[Scan] | None:
+def _instrument_scans(data: bytes, suffix: str, size: int) -> _ScansOnDemand | None:
     """None for plain columns, where the libraries take decimal commas for separators."""
     from rietx.io import readers
 
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, f"upload{suffix}")
-        path.write_bytes(data)
-        try:
-            kind = readers.identify_format(path).name
-            if kind in ("xy", "chi", "peaklist"):
-                return None
-            # rietx cuts some UXD files short, and finds no pattern in a pdCIF of net intensities.
-            if kind in ("uxd", "pdcif"):
-                return _with_header(_geddes_scans(data, kind), text_of(data))
-            first = readers.read_pattern(path)
-            total = int(first.metadata.get("scan_count", 1))
-            if total > MAX_RANGES:
-                raise InputError(f"The file holds {total} scans; the limit is {MAX_RANGES}.")
-            patterns = [first, *(readers.read_pattern(path, scan=n) for n in range(1, total))]
-        except MatclipError:
-            raise
-        except Exception as error:  # a damaged file can fail anywhere inside a reader
-            if data.startswith((b"\xff\xfe", b"\xfe\xff")):
-                return None
-            raise InputError(_explain_refusal(data, str(error).replace(folder, ""))) from error
-    scans = []
-    for pattern in patterns:
+    check_markup(data)
+    check_fields(data)
+
+    def with_rietx(use: Callable[[Path], T]) -> T:
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, f"upload{suffix}")
+            path.write_bytes(data)
+            try:
+                return use(path)
+            except Exception as error:  # a damaged file can fail anywhere inside a reader
+                raise InputError(_explain_refusal(data, str(error).replace(folder, ""))) from error
+
+    try:
+        kind = with_rietx(readers.identify_format).name
+        if kind in ("xy", "chi", "peaklist"):
+            return None
+        # rietx cuts some UXD files short, and finds no pattern in a pdCIF of net intensities.
+        if kind in ("uxd", "pdcif"):
+            return _geddes_scans(data, "upload.cif" if kind == "pdcif" else "upload.uxd")
+        first = with_rietx(readers.read_pattern)
+    except InputError:
+        if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+            return None
+        raise
+    total = int(first.metadata.get("scan_count", 1))
+    check_scan_count(total)
+
+    def read(index: int) -> Scan:
+        pattern = with_rietx(partial(readers.read_pattern, scan=index)) if index else first
         if pattern.two_theta is None:
             raise InputError("The file holds time-of-flight data. Only X-ray scans are read.")
         stated = "\n".join(
@@ -160,12 +187,13 @@ def _instrument_scans(data: bytes, suffix: str) -> list[Scan] | None:
             for key in ("wavelength", "anode")
             if key in pattern.metadata
         )
-        header = text_of(data[:HEADER_LENGTH]) if kind == "gsas" else stated
-        scan = Scan.of(pattern.two_theta, pattern.intensity)
-        if AUTOMATIC_SLIT.search(data):
-            scan = replace(scan, geometry="automatic_slit")
-        scans += _with_header([scan], header)
-    return scans
+        return replace(
+            Scan.of(pattern.two_theta, pattern.intensity),
+            wavelength=wavelength_in(text_of(data[:HEADER_LENGTH]) if kind == "gsas" else stated),
+            geometry="automatic_slit" if AUTOMATIC_SLIT.search(data) else None,
+        )
+
+    return _ScansOnDemand(total, read, size)
 
 
 def _explain_refusal(data: bytes, reason: str) -> str:
@@ -177,32 +205,43 @@ def _explain_refusal(data: bytes, reason: str) -> str:
     return f"The file cannot be read as a pattern: {reason[:300]}"
 
 
-def _geddes_scans(data: bytes, kind: str) -> list[Scan]:
-    scans = []
-    for index in count():
+def _geddes_scans(data: bytes, name: str) -> _ScansOnDemand:
+    wavelength = wavelength_in(text_of(data))
+
+    def pattern_at(index: int) -> Any:
         try:
-            pattern = geddes.read_bytes(  # type: ignore[attr-defined]
-                data, "upload.cif" if kind == "pdcif" else "upload.uxd", index=index
-            )
-        except ValueError:
-            if not scans:
-                raise
-            break
-        if index == MAX_RANGES:
-            raise InputError(f"The file holds more than {MAX_RANGES} scans, which is the limit.")
-        scans.append(Scan.of(pattern.x, pattern.y))
-    return scans
+            return geddes.read_bytes(data, name, index=index)  # type: ignore[attr-defined]
+        except ValueError as error:
+            raise InputError(_explain_refusal(data, str(error))) from error
+
+    def is_missing(index: int) -> bool:
+        try:
+            pattern_at(index)
+        except InputError:
+            return True
+        return False
+
+    def read(index: int) -> Scan:
+        pattern = pattern_at(index)
+        return replace(Scan.of(pattern.x, pattern.y), wavelength=wavelength)
+
+    # geddes does not say how many scans there are.
+    total = 1 if is_missing(1) else bisect(range(MAX_SCANS + 1), False, key=is_missing)
+    check_scan_count(total)
+    return _ScansOnDemand(total, read, len(data))
 
 
 def _rigaku_ascii(text: str) -> list[Scan]:
     scans = []
-    for group in re.split(r"^\*BEGIN", text, flags=re.M)[1 : MAX_RANGES + 1]:
+    groups = re.split(r"^\*BEGIN", text, flags=re.M)[1:]
+    check_scan_count(len(groups))
+    for group in groups:
         fields = dict(re.findall(r"^\*(\w+)[ \t]*=[ \t]*(\S+)", group, re.M))
         try:
             counts = np.array(re.sub(r"^\*.*|,", " ", group, flags=re.M).split(), float)
             start, step, stated = (float(fields[key]) for key in ("START", "STEP", "COUNT"))
         except (KeyError, ValueError) as error:
-            raise InputError(f"The Rigaku ASCII file is damaged: {error}") from error
+            raise InputError(f"The Rigaku ASCII file is damaged: {error!s:.100}") from error
         if len(counts) != stated:
             raise InputError(f"The file states {stated:g} points, but holds {len(counts)}.")
         scans.append(Scan.of(start + step * np.arange(len(counts)), counts))
@@ -215,7 +254,7 @@ def _with_header(scans: list[Scan], header: str) -> list[Scan]:
 
 
 def wavelength_in(header: str) -> float | None:
-    text = OTHER_LINES.sub("", header.lower())
+    text = OTHER_LINES.sub("", header[:HEADER_LENGTH].lower())
     for unit_before, number, unit_after in STATED_WAVELENGTH.findall(text):
         wavelength = float(number.replace(",", ".")) * (10 if unit_before or unit_after else 1)
         if SHORTEST <= wavelength <= LONGEST:

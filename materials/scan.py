@@ -14,6 +14,7 @@ Axis = Literal["two_theta", "q", "d"]  # degrees, 2π/d in 1/Å, or Å
 Geometry = Literal["flat", "automatic_slit", "capillary"]
 
 MIN_POINTS, MAX_POINTS, MAX_PEAKS = 20, 1_000_000, 2000
+MAX_SCANS = 1000  # in one file
 PEAK_LIST_WIDTH = 0.12  # degrees at 1.54 Å
 
 
@@ -39,7 +40,7 @@ class Scan:
     ) -> "Scan":
         try:
             x, y = np.asarray(positions, float), np.asarray(intensity, float)
-        except (TypeError, ValueError) as error:
+        except (TypeError, ValueError, OverflowError) as error:
             raise InputError(f"A pattern is two lists of numbers: {error}") from error
         _check(x, y, axis, is_peak_list)
         # Overlapping ranges measure some positions twice.
@@ -77,6 +78,11 @@ class Scan:
             near = slice(*np.searchsorted(grid, [angle - 4 * width, angle + 4 * width]))
             drawn[near] += height * 0.5 ** (2 * (grid[near] - angle) / width) ** 2
         return grid, drawn
+
+
+def check_scan_count(count: int) -> None:
+    if count > MAX_SCANS:
+        raise LimitError(f"The file holds more than {MAX_SCANS} scans, which is the limit.")
 
 
 def _check(x: np.ndarray, y: np.ndarray, axis: Axis, is_peak_list: bool) -> None:

@@ -1,8 +1,8 @@
 """Reads a structure from a CIF, magnetic CIF, POSCAR, FHI-aims or pymatgen JSON file."""
 
-import json
 import re
 import warnings
+from itertools import dropwhile, takewhile
 
 import numpy as np
 from pymatgen.core import Structure
@@ -10,13 +10,14 @@ from pymatgen.io.vasp import Poscar
 
 from .cif import read_block
 from .cif_blocks import structure_blocks
-from .crystal import MAX_ATOMS, Crystal
+from .crystal import Crystal, check_atom_count
 from .elements import atomic_number
 from .errors import InputError, LimitError
 from .pymatgen_bridge import from_pymatgen
-from .uploads import check_size, text_of
+from .uploads import check_fields, check_size, parse_json, text_of
 
 POSCAR_COORDINATES = re.compile(r"^[ \t]*(direct|cartesian|[dck])[ \t\r]*$", re.I | re.M)
+COUNTS = re.compile(r"\s*[-+]?\d+(\s|$)")
 AIMS_LINE = re.compile(r"^[ \t]*(lattice_vector|atom_frac|atom)[ \t]+([^#\r\n]*)", re.I | re.M)
 
 
@@ -30,6 +31,7 @@ def read_structure(data: bytes, block: str | None = None) -> tuple[Crystal, list
     if text.lstrip().startswith("{"):
         return _from_json(text), []
     if not re.search(r"^[ \t]*data_", text, re.I | re.M):
+        check_fields(data)
         if AIMS_LINE.search(text):
             return _from_aims(text), []
         if POSCAR_COORDINATES.search(text):
@@ -50,9 +52,10 @@ def read_structure(data: bytes, block: str | None = None) -> tuple[Crystal, list
 
 
 def _from_json(text: str) -> Crystal:
+    document = parse_json(text.encode(errors="replace"))
     try:
-        document = json.loads(text)
         document = document.get("structure", document)
+        check_atom_count(sum(max(len(site["species"]), 1) for site in document["sites"]))
         # Only these fields pass: pymatgen would import whatever module the other ones name.
         sites = [
             {
@@ -62,11 +65,13 @@ def _from_json(text: str) -> Crystal:
                 ],
                 "abc": [float(x) for x in site["abc"]],
             }
-            for site in document["sites"][: MAX_ATOMS + 1]
+            for site in document["sites"]
         ]
         matrix = [[float(x) for x in row] for row in document["lattice"]["matrix"]]
         structure = Structure.from_dict({"lattice": {"matrix": matrix}, "sites": sites})
-    except (ValueError, KeyError, TypeError, AttributeError, IndexError, RecursionError) as error:
+    except LimitError:
+        raise
+    except Exception as error:  # pymatgen fails in many ways on what is no structure
         raise InputError(f"The JSON is not a pymatgen structure: {error!r:.200}") from error
     return from_pymatgen(structure)
 
@@ -74,6 +79,7 @@ def _from_json(text: str) -> Crystal:
 def _from_aims(text: str) -> Crystal:
     lines = [(keyword.lower(), rest.split()) for keyword, rest in AIMS_LINE.findall(text)]
     atoms = [(keyword, cells) for keyword, cells in lines if keyword != "lattice_vector"]
+    check_atom_count(len(atoms))
     try:
         lattice = np.array(
             [cells for keyword, cells in lines if keyword == "lattice_vector"], float
@@ -98,13 +104,19 @@ def _from_poscar(text: str) -> Crystal:
     header = [line.split() for line in lines[5:7]]
     if len(header) < 2 or not header[0] or not header[0][0][0].isalpha():
         raise InputError("The POSCAR names no elements. Add their symbols above the counts.")
-    if sum(int(n[:9]) for n in header[1] if n.isdecimal()) > MAX_ATOMS:
-        raise LimitError(f"The cell has more than {MAX_ATOMS} atoms, which is the limit.")
+    check_atom_count(_stated_atoms(lines))
     try:
         with warnings.catch_warnings(action="ignore"):
             structure = Poscar.from_str(
                 "\n".join(["comment", *lines[1:]]), read_velocities=False
             ).structure
-    except (ValueError, IndexError, TypeError) as error:
+    except Exception as error:  # as for JSON
         raise InputError(f"The POSCAR cannot be read: {error!s:.200}") from error
     return from_pymatgen(structure)
+
+
+def _stated_atoms(lines: list[str]) -> float:
+    """pymatgen lists the atoms before it looks for them. The counts may span several lines."""
+    rows = (line.partition("#")[0].replace("_", "") for line in lines[6:30])
+    counts = takewhile(COUNTS.match, dropwhile(lambda row: not COUNTS.match(row), rows))
+    return sum(map(float, re.findall(r"\d+", " ".join(counts))))
