@@ -10,14 +10,12 @@ def serve(
     host: Annotated[
         str, typer.Option(help="0.0.0.0 opens the service to the network.")
     ] = "127.0.0.1",
+    workers: Annotated[
+        int | None,
+        typer.Option(min=1, help="Processes, which share one index. MATCLIP_WORKERS, or 1."),
+    ] = None,
 ) -> None:
     """Serve over HTTP, after building the starter catalogue if there is none."""
-    import uvicorn
+    from ..service.server import run_server
 
-    from ..api import Library
-    from ..service.app import create_app
-
-    library = Library()
-    library.make_ready(progress=True)  # here, a fault is one line and not a traceback
-    # An access log would hold users' queries.
-    uvicorn.run(create_app(library), host=host, port=port, access_log=False)
+    run_server(host, port, workers)

@@ -1,15 +1,11 @@
 """What the routes share."""
 
-from collections.abc import Callable
-from typing import Annotated, TypeVar
+from typing import Annotated
 
-from anyio import to_thread
 from fastapi import Depends, Request, UploadFile
 
-from ..api import Library, Scan, read_pattern
-from .schemas import FileReading
-
-T = TypeVar("T")
+from ..api import MAX_FILE_BYTES, Library, Scan, StructureFile, read_pattern
+from .schemas import BlockParameters, FileReading
 
 
 async def _library(request: Request) -> Library:
@@ -19,11 +15,15 @@ async def _library(request: Request) -> Library:
 TheLibrary = Annotated[Library, Depends(_library)]
 
 
-async def run_fit(request: Request, work: Callable[[], T]) -> T:
-    """Runs slow work on threads of its own, so that it cannot use up those of quick requests."""
-    return await to_thread.run_sync(work, limiter=request.app.state.fit_slots)
-
-
 def uploaded_scan(file: UploadFile, reading: FileReading) -> Scan:
-    data, name = file.file.read(), file.filename or ""
+    data, name = _content(file), file.filename or ""
     return read_pattern(data, name, axis=reading.axis, peaks=reading.peaks, scan=reading.scan)
+
+
+def uploaded_structure(file: UploadFile, reading: BlockParameters) -> StructureFile:
+    return StructureFile(_content(file), reading.block)
+
+
+def _content(file: UploadFile) -> bytes:
+    """One byte past the limit is enough for the readers to refuse a file."""
+    return file.file.read(min(file.size or 0, MAX_FILE_BYTES + 1))

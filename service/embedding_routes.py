@@ -2,10 +2,11 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, UploadFile
+from fastapi import Query, UploadFile
 
-from ..api import StructureFile, results
-from .dependencies import TheLibrary, run_fit, uploaded_scan
+from ..api import results
+from .dependencies import TheLibrary, uploaded_scan, uploaded_structure
+from .routing import guarded_router, in_lane
 from .schemas import (
     BlockParameters,
     MapBody,
@@ -18,10 +19,11 @@ from .schemas import (
     WavelengthParameters,
 )
 
-router = APIRouter(prefix="/v1", tags=["embedding"])
+router = guarded_router("/v1", "embedding")
 
 
 @router.post("/embed/xrd")
+@in_lane("light")
 def embed_pattern(
     body: PatternBody, given: Annotated[WavelengthParameters, Query()], library: TheLibrary
 ) -> results.Embedding:
@@ -29,6 +31,7 @@ def embed_pattern(
 
 
 @router.post("/embed/xrd/file")
+@in_lane("light")
 def embed_pattern_file(
     file: UploadFile, given: Annotated[WavelengthFileParameters, Query()], library: TheLibrary
 ) -> results.Embedding:
@@ -36,24 +39,28 @@ def embed_pattern_file(
 
 
 @router.post("/embed/structure")
+@in_lane("light")
 def embed_structure(
     file: UploadFile, given: Annotated[BlockParameters, Query()], library: TheLibrary
 ) -> results.Embedding:
-    return library.embed_structure(StructureFile(file.file.read(), given.block))
+    return library.embed_structure(uploaded_structure(file, given))
 
 
 @router.post("/embed/text")
+@in_lane("text")
 def embed_text(body: TextBody, library: TheLibrary) -> results.Embedding:
     return library.embed_text(body.text)
 
 
 @router.post("/map")
-async def locate(body: MapBody, library: TheLibrary, request: Request) -> results.EmbeddingMap:
+@in_lane("fit")
+def locate(body: MapBody, library: TheLibrary) -> results.EmbeddingMap:
     """Where an embedding and some entries lie on a 2D map of a sample of the catalogue."""
-    return await run_fit(request, lambda: library.locate(body.embedding, body.ids, body.target))
+    return library.locate(body.embedding, body.ids, body.target)
 
 
 @router.post("/classify/xrd")
+@in_lane("light")
 def classify_pattern(
     body: PatternBody, given: Annotated[PatternLabelParameters, Query()], library: TheLibrary
 ) -> results.Classification:
@@ -62,6 +69,7 @@ def classify_pattern(
 
 
 @router.post("/classify/xrd/file")
+@in_lane("light")
 def classify_pattern_file(
     file: UploadFile, given: Annotated[PatternFileLabelParameters, Query()], library: TheLibrary
 ) -> results.Classification:
@@ -70,8 +78,9 @@ def classify_pattern_file(
 
 
 @router.post("/classify/structure")
+@in_lane("light")
 def classify_structure(
     file: UploadFile, given: Annotated[StructureLabelParameters, Query()], library: TheLibrary
 ) -> results.Classification:
     """Probabilities for your own labels."""
-    return library.classify_structure(StructureFile(file.file.read(), given.block), given.label)
+    return library.classify_structure(uploaded_structure(file, given), given.label)

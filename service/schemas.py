@@ -18,6 +18,8 @@ from ..api import (
 
 Bound = FiniteFloat | None
 Symbols = Annotated[list[str], Field(max_length=120)]
+# Without `fail_fast`, a million wrong items would make a million errors.
+Numbers = Annotated[list[float], Field(fail_fast=True)]
 Wavelength = Annotated[
     str | None,
     Field(
@@ -152,10 +154,10 @@ class PatternBody(BaseModel):
         }
     )
 
-    two_theta: list[float] | None = Field(None, description="In degrees.")
-    q: list[float] | None = Field(None, description="2π/d in 1/Å.")
-    d: list[float] | None = Field(None, description="In Å.")
-    intensity: list[float]
+    two_theta: Numbers | None = Field(None, description="In degrees.")
+    q: Numbers | None = Field(None, description="2π/d in 1/Å.")
+    d: Numbers | None = Field(None, description="In Å.")
+    intensity: Numbers
     peaks: bool = Field(False, description="True if these are peaks, and not a whole scan.")
     wavelength: float | str | None = Field(None, description="The query parameter wins over it.")
 
@@ -172,9 +174,20 @@ class TextBody(BaseModel):
 
 
 class MapBody(BaseModel):
-    embedding: list[FiniteFloat] = Field(description="From one of the embed routes.")
-    ids: list[str] = Field([], max_length=MAX_TOP_K)
+    embedding: list[FiniteFloat] = Field(description="From an embed route.", fail_fast=True)
+    ids: list[str] = Field([], max_length=MAX_TOP_K, fail_fast=True)
     target: Modality = "structure"
+
+
+class Skipped(BaseModel):
+    id: str
+    detail: str
+
+
+class Added(BaseModel):
+    id: str = Field(description="The first of `ids`.")
+    ids: list[str] = Field(description="One for each structure that the file holds.")
+    skipped: list[Skipped] = Field(description="Structures that could not be read.")
 
 
 class Health(BaseModel):

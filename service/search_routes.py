@@ -1,11 +1,13 @@
-"""The three searches."""
+"""The three searches, and batches of the first two."""
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, UploadFile
+from fastapi import Query, Request, UploadFile
 
-from ..api import StructureFile, results
-from .dependencies import TheLibrary, run_fit, uploaded_scan
+from ..api import InputError, results
+from .batches import Batch, run_batch
+from .dependencies import TheLibrary, uploaded_scan, uploaded_structure
+from .routing import guarded_router, in_lane
 from .schemas import (
     FileReading,
     PatternBody,
@@ -15,43 +17,64 @@ from .schemas import (
     TextParameters,
 )
 
-router = APIRouter(prefix="/v1/search", tags=["search"])
+router = guarded_router("/v1/search", "search")
+PatternFileQuery = Annotated[PatternFileParameters, Query()]
+StructureQuery = Annotated[StructureParameters, Query()]
 
 
 @router.post("/xrd")
-async def search_by_pattern(
-    body: PatternBody,
-    given: Annotated[PatternParameters, Query()],
-    library: TheLibrary,
-    request: Request,
+@in_lane("fit")
+def search_by_pattern(
+    body: PatternBody, given: Annotated[PatternParameters, Query()], library: TheLibrary
 ) -> results.PatternResult:
     """Identifies the phases in a scan or a peak list."""
-    return await run_fit(request, lambda: library.identify(body.scan(), **given.options()))
+    return library.identify(body.scan(), **given.options())
 
 
 @router.post("/xrd/file")
-async def search_by_pattern_file(
-    file: UploadFile,
-    given: Annotated[PatternFileParameters, Query()],
-    library: TheLibrary,
-    request: Request,
+@in_lane("fit")
+def search_by_pattern_file(
+    file: UploadFile, given: PatternFileQuery, library: TheLibrary
 ) -> results.PatternResult:
     """Identifies the phases in a file, as the instrument or a spreadsheet wrote it."""
-    options = given.options(*FileReading.model_fields)
-    return await run_fit(request, lambda: library.identify(uploaded_scan(file, given), **options))
+    return library.identify(uploaded_scan(file, given), **given.options(*FileReading.model_fields))
+
+
+@router.post("/xrd/batch")
+@in_lane("batch")
+async def search_by_pattern_files(
+    file: list[UploadFile], given: PatternFileQuery, library: TheLibrary, request: Request
+) -> Batch[results.PatternResult]:
+    """Repeat `file` for each scan. The options hold for all, and `curves` is not offered."""
+    if given.curves:
+        raise InputError("A batch returns no `curves`. Send the file alone for those.")
+    return await run_batch(
+        request, file, given.top_k, lambda one: search_by_pattern_file(one, given, library)
+    )
 
 
 @router.post("/structure")
+@in_lane("light")
 def search_by_structure(
-    file: UploadFile, given: Annotated[StructureParameters, Query()], library: TheLibrary
+    file: UploadFile, given: StructureQuery, library: TheLibrary
 ) -> results.StructureResult:
     """Finds the structure of a CIF, mCIF, POSCAR or pymatgen JSON file, then similar ones."""
-    return library.search_structure(
-        StructureFile(file.file.read(), given.block), **given.options("block")
+    return library.search_structure(uploaded_structure(file, given), **given.options("block"))
+
+
+@router.post("/structure/batch")
+@in_lane("batch")
+async def search_by_structures(
+    file: list[UploadFile], given: StructureQuery, library: TheLibrary, request: Request
+) -> Batch[results.StructureResult]:
+    """Repeat `file` for each structure. The options hold for all."""
+    return await run_batch(
+        request, file, given.top_k, lambda one: search_by_structure(one, given, library)
     )
 
 
 @router.get("/text")
+@in_lane("text")
 def search_by_text(
     given: Annotated[TextParameters, Query()], library: TheLibrary
 ) -> results.TextResult:

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import time
+from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -27,26 +28,30 @@ def browser():
         )
 
 
-@pytest.fixture
-def page(browser, http):
-    """The page, which must raise no error and ask no other host."""
-    context = browser.new_context(
-        base_url=str(http.base_url), viewport={"width": 1400, "height": 900}
-    )
+@contextmanager
+def opened(browser, client, path="/"):
+    """A page that must raise no error and ask no other host."""
+    address = str(client.base_url)
+    context = browser.new_context(base_url=address, viewport={"width": 1400, "height": 900})
     page, faults = context.new_page(), []
     page.on("pageerror", lambda error: faults.append(error))
     page.on(
         "console", lambda line: "Content Security Policy" in line.text and faults.append(line.text)
     )
     page.on(
-        "request",
-        lambda r: r.url.startswith((str(http.base_url), "data:", "blob:")) or faults.append(r.url),
+        "request", lambda r: r.url.startswith((address, "data:", "blob:")) or faults.append(r.url)
     )
-    page.goto("/")
-    expect(page.locator("#catalogue")).to_contain_text("9,275 AMCSD")
+    page.goto(path)
     yield page
     context.close()
     assert not faults
+
+
+@pytest.fixture
+def page(browser, http):
+    with opened(browser, http) as page:
+        expect(page.locator("#catalogue")).to_contain_text("9,275 AMCSD")
+        yield page
 
 
 def give(page, name, text):
@@ -184,3 +189,28 @@ def test_a_narrow_dark_screen(page):
     expect(page.locator(".plot canvas")).to_be_visible()
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") != light
+
+
+def test_the_page_asks_for_the_key_when_reads_are_guarded(browser, serving, small_library):
+    with (
+        serving(small_library, api_key="Schlüssel-λ", guard_reads=True) as client,
+        opened(browser, client, "/#material/mp-1") as page,
+    ):
+        dialog = page.get_by_role("dialog")
+        dialog.press("Escape")
+        expect(page.get_by_role("alert")).to_contain_text("API key is missing")
+        press(page, "Try again")
+        for prompt, key in (("Whoever runs", "a guess"), ("not accepted", "Schlüssel-λ")):
+            expect(dialog).to_contain_text(prompt)
+            dialog.locator("input").fill(key)
+            press(page, "Use key")
+        expect(page.locator("h1")).to_contain_text("TiO2")
+        page.reload()
+        expect(section(page, "Similar materials").locator("tbody tr")).to_have_count(6)
+        assert b"_cell_length_a" in download(page, "Download CIF")
+        expect(dialog).to_have_count(0)
+
+
+def test_the_api_reference_loads_nothing_from_outside(browser, serving, small_library):
+    with serving(small_library) as client, opened(browser, client, "/docs") as page:
+        expect(page.locator("[data-path='/v1/search/xrd/batch']")).to_be_visible()

@@ -3,6 +3,7 @@
 import * as api from "./api.js";
 import { cellViewer } from "./cell-viewer.js";
 import { card, h, later, quiet, series, table } from "./dom.js";
+import { save } from "./export.js";
 import { PROPERTY_NAMES, cell, formula, materialLink, radiation, spacegroup, value } from "./format.js";
 import { matchTable } from "./matches.js";
 import { patternPlot } from "./plot.js";
@@ -30,7 +31,7 @@ export async function materialView(id, wavelength) {
         badges.filter(Boolean).map((text) => h("span.badge", null, text)),
         h(".row.end.screen-only", null,
           material.url && h("a.button", { href: material.url, rel: "noreferrer", target: "_blank" }, "Source"),
-          h("a.button", { href: `v1/materials/${encodeURIComponent(id)}/cif`, download: file.name }, "Download CIF"))),
+          h("button", { onclick: () => save(file.name, file) }, "Download CIF"))),
       h("p", null, material.description),
       h("p.small.quiet", null, [id, material.title, material.citation].filter(Boolean).join(" · "))),
     h(".pair", null,
