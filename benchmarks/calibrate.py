@@ -39,7 +39,7 @@ AGAINST = (
     "misfit free_misfit local_misfit local_free_misfit absent_peaks position_misfit "
     "local_position_misfit height_scatter volume_strain far_strain shape_strain texture shift tilt "
     "too_wide too_narrow not_ambient impure hypothetical above_hull no_symmetry element_rarity "
-    "foreign_elements leaves_elements formula_again echo"
+    "foreign_elements leaves_elements formula_again echo shape_modes"
 ).split()
 EXTRA_ELEMENTS = ["C", "Na", "Mg", "Al", "Si", "S", "Cl", "K", "Ca", "Fe", "Zn", "Cu", "N", "P"]
 

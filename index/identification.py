@@ -1,7 +1,7 @@
 """Explains a scan with phases: adds them one by one, then questions each in the others' company."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -18,6 +18,8 @@ FITTED_PHASES, FITTED_FURTHER_PHASES = 14, 12
 # While other phases still clutter the scan, a candidate gets the benefit of the doubt.
 WORTH_TRYING, WORTH_KEEPING, WORTH_SHOWING = 0.08, 0.45, 0.1  # probabilities of being present
 NOTABLE_SHARE, DOMINANT_SHARE = 0.02, 0.35  # of the scan, explained by the phase
+DOUBTFUL, MOST_RECONSIDERED = 0.8, 2  # a confidence, and how many phases below it get a rival
+CLEAR_GAIN, TOLERATED_MISFIT = 0.1, 1.5  # in merit, and as a ratio
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +47,16 @@ class Explanation:
 
     def refined(self) -> "Explanation":
         return Explanation(self.mixture.refined(cycles=2), self.found)
+
+    @property
+    def merit(self) -> float:
+        """How many more of the phases are expected to be right than wrong."""
+        return sum(2 * found.ranking.confidence - 1 for found in self.found)
+
+    def beats(self, other: "Explanation") -> bool:
+        """Leaving out a doubtful phase raises the merit, but not if the scan needs it."""
+        own, others = (e.mixture.squared_misfit().sum() for e in (self, other))
+        return self.merit > other.merit + CLEAR_GAIN and own < TOLERATED_MISFIT * others
 
     def by_strength(self) -> list[int]:
         return sorted(range(len(self.found)), key=lambda n: -self.mixture.fits[n].curve.sum())
@@ -81,6 +93,8 @@ class Identification:
             explanation = self._review(explanation)
             if {found.ranking.best.phase for found in explanation.found} - before:
                 explanation = self._grow(explanation, first, max_phases, _worth_keeping)
+        if max_phases > 1 and len(explanation.found) > 1:
+            explanation = self._reconsider(explanation, max_phases)
         while len(explanation.found) > max_phases:
             free = [found for found in explanation.found if not found.pinned]
             explanation = explanation.without(min(free, key=_support)).refined()
@@ -121,6 +135,20 @@ class Identification:
             else:
                 explanation = rest.refined()
         return explanation
+
+    def _reconsider(self, explanation: Explanation, max_phases: int) -> Explanation:
+        """Grows again without a doubtful phase, which may be standing in for two real ones."""
+        formulas, best = self.shortlister.generation["formula"], explanation
+        doubtful = [f for f in best.found if not f.pinned and f.ranking.confidence < DOUBTFUL]
+        for found in sorted(doubtful, key=lambda f: f.ranking.confidence)[:MOST_RECONSIDERED]:
+            others = self.allowed & (formulas != formulas[found.ranking.best.row])
+            rest = explanation.without(found).refined()
+            rival = replace(self, allowed=others)._grow(rest, None, max_phases + 1, _worth_trying)
+            if len(rival.found) > 1:
+                rival = self._review(rival)
+            if rival.beats(best):
+                best = rival
+        return best
 
     def _rank(
         self, explanation: Explanation, allowed: np.ndarray, incumbent: Start | None = None

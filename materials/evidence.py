@@ -51,7 +51,7 @@ class Examiner:
         shape_lines = np.log(freed.factors[fit.in_range])
         offsets = (fit.parameters - fit.prior[0]) / fit.prior[1]
         modes = offsets[profile.MODES :].reshape(-1, profile.PER_MODE)
-        lines = _log(1 / (shares @ shares + 1e-9), 0)
+        peaks = _log(_visible_peaks(fit, drawn), 0)
         width = shares @ np.log(fit.placed[fit.in_range, 2] / target.scan.peak_width)
         measures = {
             "misfit": _log(self._signal(misfit) / self.before, 0.005),
@@ -68,8 +68,8 @@ class Examiner:
                 1 - _cosine(under * detail, under * self.wanted_detail) ** 2, 0.01
             ),
             "height_scatter": _log(float(shares @ shape_lines**2), 0.005),
-            "lines": min(lines, 5.0),
-            "few_lines": max(0.0, 2 - lines),
+            "peaks": min(peaks, 5.0),
+            "few_peaks": max(0.0, 2.5 - peaks),
             "volume_strain": float(np.log1p(offsets[profile.STRAIN] ** 2)),
             "far_strain": float(np.clip(abs(offsets[profile.STRAIN]) - 2, 0, 10)),
             "shape_strain": float(np.log1p(np.sum(modes[:, profile.MODE_STRAIN] ** 2))),
@@ -82,6 +82,21 @@ class Examiner:
             "crystallinity": self.crystallinity,
         }
         return measures, drawn / np.sqrt(own)
+
+
+def _visible_peaks(fit: PhaseFit, drawn: np.ndarray) -> float:
+    """The effective number of peaks on the compressed scale, where weak ones count too.
+
+    Lines that coincide are one piece of evidence, or a cell would gain by having less symmetry.
+    """
+    placed = fit.placed[fit.in_range]
+    angles, areas, widths = placed[np.argsort(placed[:, 0]), :3].T
+    height, compressed = (np.interp(angles, fit.scan.two_theta, c) for c in (fit.curve, drawn))
+    shares = (areas + 1e-30) * compressed.clip(1e-9) / (height + 1e-30)
+    shares /= shares.sum() + 1e-30
+    totals = np.append(0, shares.cumsum())
+    first, last = np.searchsorted(angles, [angles - widths, angles + widths])
+    return 1 / (shares @ (totals[last] - totals[first]) + 1e-9)
 
 
 def _log(value: float, floor: float) -> float:

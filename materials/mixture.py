@@ -135,12 +135,15 @@ class Mixture:
         weights = scan.measured / np.maximum(scan.intensity, scan.floor)
         return float(np.sqrt((weights @ self.residual**2) / (weights @ scan.intensity**2)))
 
+    def squared_misfit(self) -> np.ndarray:
+        """At each point, on the compressed scale."""
+        target = Target.of(self.scan)
+        return (target.compressed - compress(self.explained, target.floor)) ** 2
+
     def point_variance(self) -> float:
         """Of a compressed point, inflated because neighbouring misfits are not independent."""
-        target = Target.of(self.scan)
-        misfit = target.compressed - compress(self.explained, target.floor)
-        weights = self.explained / (self.explained + target.floor)
-        variance = float(weights @ misfit**2) / (float(weights.sum()) + 1e-30)
+        weights = self.explained / (self.explained + Target.of(self.scan).floor)
+        variance = float(weights @ self.squared_misfit()) / (float(weights.sum()) + 1e-30)
         return variance * self.scan.peak_width / self.scan.step + 1e-12
 
     def unexplained_peaks(self) -> tuple[np.ndarray, np.ndarray]:
