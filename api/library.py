@@ -98,6 +98,8 @@ class Library:
     ) -> ImportReport:
         """Adds a database, a file or a folder, and leaves it searchable. See `SourceOptions`."""
         if is_backup(source):
+            if any(options.values()):
+                raise InputError("An export is imported whole, and takes no options.")
             with self._changing(progress):
                 return restore(self.catalogue, Path(source))
         opened = open_source(source, SourceOptions(**options), self.home / "downloads", progress)

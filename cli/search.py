@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 Elements = Annotated[str, typer.Option(help="Those that the sample may contain, as in Li,Fe,P,O.")]
 Required = Annotated[str, typer.Option(help="Elements that must be present.")]
 Excluded = Annotated[str, typer.Option(help="Elements that must not be present.")]
-Source = Annotated[str | None, typer.Option(help="amcsd, mp or local.")]
+Source = Annotated[str | None, typer.Option(help="One source, such as amcsd, mp, cod or local.")]
 Wavelength = Annotated[
     str | None, typer.Option(help="In Å, or an anode. The default is the file's.")
 ]

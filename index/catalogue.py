@@ -12,6 +12,7 @@ from .entry import Entry
 from .records import Row, entry_of
 
 FORMAT_VERSION = 1
+SPLITS = ("split", "stable_split")  # if they were lost, held-out entries would be trained on
 SCHEMA = f"""
     BEGIN IMMEDIATE;
     CREATE TABLE IF NOT EXISTS materials (
@@ -64,14 +65,17 @@ class Catalogue:
             raise StorageError(f"The catalogue cannot be read or written: {error}.") from error
 
     def store(self, rows: Iterable[Row]) -> None:
-        """Adds or replaces by id, all or nothing. A replaced entry keeps its key."""
+        """Adds or replaces by id, all or nothing. A replaced entry keeps its key and splits."""
         with self._transaction() as database:
             for row in rows:
                 names = ", ".join(row)
                 marks = ", ".join(f":{name}" for name in row)
+                updates = ", ".join(
+                    f"coalesce(:{name}, {name})" if name in SPLITS else f":{name}" for name in row
+                )
                 database.execute(
                     f"INSERT INTO materials ({names}) VALUES ({marks}) "
-                    f"ON CONFLICT (id) DO UPDATE SET ({names}) = ({marks})",
+                    f"ON CONFLICT (id) DO UPDATE SET ({names}) = ({updates})",
                     row,
                 )
 
