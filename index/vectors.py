@@ -14,9 +14,10 @@ import numpy as np
 Modality = Literal["structure", "xrd", "text"]
 MODALITIES: tuple[Modality, ...] = ("structure", "xrd", "text")
 GPU_MAX_K = 2048
-EXACT_LIMIT = 400_000
+EXACT_LIMIT = 100_000
 LISTS, TRAINING_PER_LIST = 1024, 100
-SCANNED_SHARE = 0.06  # of all vectors: how many allowed ones a search compares
+SCANNED_SHARE, LEAST_SCANNED = 0.35, 400_000  # how many allowed codes a search compares
+NARROW_FILTER = 0.15  # if no larger a share is allowed, the exact search is as quick
 CANDIDATES_PER_RESULT, FILTER_SAMPLE = 4, 60_000
 
 _faiss: Any = faiss  # its Python methods are made at import, and differ from their stubs
@@ -73,9 +74,8 @@ class VectorIndex:
             return rows[0], scores[0]
         bitmap = np.packbits(allowed, bitorder="little")
         selector = None if count == len(allowed) else _faiss.IDSelectorBitmap(bitmap)
-        scanned = max(SCANNED_SHARE * len(allowed), 20 * k)
-        if self._lists and count > scanned and not exact:
-            rows = self._lists.propose(queries, k, allowed, selector, scanned)
+        if self._lists and count > NARROW_FILTER * len(allowed) and not exact:
+            rows = self._lists.propose(queries, k, allowed, selector)
             scores = self.vectors(rows) @ queries[0]
             best = np.argsort(-scores, kind="stable")[:k]
             return rows[best], scores[best]
@@ -92,13 +92,14 @@ class InvertedLists:
         self._sample_lists = addresses[self._sample] >> 32  # the low half is the place in the list
 
     def propose(
-        self, queries: np.ndarray, k: int, allowed: np.ndarray, selector: Any, scanned: float
+        self, queries: np.ndarray, k: int, allowed: np.ndarray, selector: Any
     ) -> np.ndarray:
-        """Opens the nearest lists until they hold about `scanned` allowed vectors.
+        """Opens the nearest lists until they hold enough allowed vectors.
 
         A fixed number of lists would fail a filter that rules out the query's own neighbourhood.
         """
         lists = self._index.nlist
+        scanned = max(SCANNED_SHARE * len(allowed), LEAST_SCANNED, 20 * k)
         nearest = self._index.quantizer.search(queries, lists)[1][0]
         held = np.bincount(self._sample_lists, allowed[self._sample], lists)[nearest].cumsum()
         opened = int(np.searchsorted(held * len(allowed) / len(self._sample), scanned)) + 1

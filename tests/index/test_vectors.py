@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from matclip.index import vectors
 from matclip.index.vectors import VectorIndex, write_index
 
 COUNT = 30_000
@@ -19,7 +20,13 @@ def approximate(tmp_path_factory):
     return VectorIndex(path)
 
 
-@pytest.mark.parametrize("share", [1, 0.5, 0.1, 0.01])
+@pytest.fixture(autouse=True)
+def only_some_lists_are_opened(monkeypatch):
+    monkeypatch.setattr(vectors, "LEAST_SCANNED", 0)
+    monkeypatch.setattr(vectors, "SCANNED_SHARE", 0.1)
+
+
+@pytest.mark.parametrize("share", [1, 0.5, 0.2, 0.01])
 def test_the_approximate_index_keeps_its_recall_when_a_filter_bars_the_nearest_clusters(
     approximate, share
 ):
