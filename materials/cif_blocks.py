@@ -6,7 +6,7 @@ import re
 import gemmi
 
 from .errors import InputError, LimitError
-from .uploads import check_field_count, check_fields
+from .uploads import MAX_STRUCTURE_FIELDS, check_field_count, check_fields
 
 MAX_BLOCKS, LONGEST_TEXT = 10_000, 2000
 
@@ -57,7 +57,7 @@ def structure_blocks(text: str) -> list[Block]:
     if not start:
         raise InputError("The file is not a CIF: it has no data_ block.")
     # A text field is one value, though it may hold all the reflections of a refinement.
-    check_fields("\n".join(text.split("\n;")[::2]).encode(errors="replace"))
+    check_fields("\n".join(text.split("\n;")[::2]).encode(errors="replace"), MAX_STRUCTURE_FIELDS)
     check_field_count(text.count("\n"))
     # Outside quotes CIF allows ASCII alone, and databases have left stray bytes in site labels.
     lines = [

@@ -48,6 +48,7 @@ STATED_ANODE = re.compile(
     rf"(?:anode|target|tube|radiation)(?:[ _](?:material|type))?[^\w\n]{{1,30}}({_TUBES})(?![a-z])"
     rf"|(?<![a-z])({_TUBES})[ _-]?k[ _-]?(?:α|\\a|alpha|a(?![a-z]))"
 )
+LETTER = re.compile(r"[a-df-zλ]")  # e may be an exponent
 AUTOMATIC_SLIT = re.compile(rb'"automaticDivergenceSlitType"')
 
 
@@ -254,7 +255,9 @@ def _with_header(scans: list[Scan], header: str) -> list[Scan]:
 
 
 def wavelength_in(header: str) -> float | None:
-    text = OTHER_LINES.sub("", header[:HEADER_LENGTH].lower())
+    # A pdCIF may state it below its data. Other threads wait while a regular expression runs.
+    worded = "\n".join(filter(LETTER.search, header.lower().split("\n")))
+    text = OTHER_LINES.sub("", worded[: 10 * HEADER_LENGTH])
     for unit_before, number, unit_after in STATED_WAVELENGTH.findall(text):
         wavelength = float(number.replace(",", ".")) * (10 if unit_before or unit_after else 1)
         if SHORTEST <= wavelength <= LONGEST:

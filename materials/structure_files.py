@@ -14,7 +14,7 @@ from .crystal import Crystal, check_atom_count
 from .elements import atomic_number
 from .errors import InputError, LimitError
 from .pymatgen_bridge import from_pymatgen
-from .uploads import check_fields, check_size, parse_json, text_of
+from .uploads import MAX_STRUCTURE_FIELDS, check_fields, check_size, parse_json, text_of
 
 POSCAR_COORDINATES = re.compile(r"^[ \t]*(direct|cartesian|[dck])[ \t\r]*$", re.I | re.M)
 COUNTS = re.compile(r"\s*[-+]?\d+(\s|$)")
@@ -31,7 +31,7 @@ def read_structure(data: bytes, block: str | None = None) -> tuple[Crystal, list
     if text.lstrip().startswith("{"):
         return _from_json(text), []
     if not re.search(r"^[ \t]*data_", text, re.I | re.M):
-        check_fields(data)
+        check_fields(data, MAX_STRUCTURE_FIELDS)
         if AIMS_LINE.search(text):
             return _from_aims(text), []
         if POSCAR_COORDINATES.search(text):

@@ -14,7 +14,8 @@ from .errors import InputError, LimitError
 
 MAX_FILE_BYTES = 32 * 2**20
 MAX_UNPACKED_BYTES = 128 * 2**20
-MAX_MEMBERS, MAX_FIELDS = 10_000, 4_200_000
+MAX_MEMBERS = 10_000
+MAX_FIELDS, MAX_STRUCTURE_FIELDS = 4_200_000, 1_500_000
 # Each byte as a separator, a space or part of a word. A line ends at its line feed.
 BYTE_CLASSES = bytes(
     ord("," if byte in b"\n\t\v\f\x1c\x1d\x1e,;|<=" else " " if byte <= 32 else "x")
@@ -41,14 +42,14 @@ def check_size(data: bytes) -> None:
         raise LimitError(f"The file is larger than the limit of {MAX_FILE_BYTES >> 20} MiB.")
 
 
-def check_fields(data: bytes) -> None:
+def check_fields(data: bytes, limit: int = MAX_FIELDS) -> None:
     """Refuses text that would take gigabytes once it is cut into numbers, words or XML nodes."""
-    check_field_count(_count_fields(data))
+    check_field_count(_count_fields(data), limit)
 
 
-def check_field_count(count: int) -> None:
-    if count > MAX_FIELDS:
-        raise LimitError(f"The file has more than {MAX_FIELDS} values or cells, the limit.")
+def check_field_count(count: int, limit: int = MAX_FIELDS) -> None:
+    if count > limit:
+        raise LimitError(f"The file has more than {limit} values or cells, the limit.")
 
 
 def _count_fields(data: bytes) -> int:

@@ -128,7 +128,8 @@ BAD_STRUCTURES = {
         "1536",
     ),
     "repeats": (lambda: cif("40 40 40", "Si 0 0 0\n" * 5000, translations(1500)), 413, "times"),
-    "values": (lambda: cif() + "loop_\n_a\n" + "1 " * 15 * MIB, 413, "values"),
+    "values": (lambda: cif() + "loop_\n_a\n" + "11 " * 4_000_000, 413, "values"),
+    "lines": (lambda: "atom 0\n" * 2_000_000, 413, "values"),
     "blocks": (
         lambda: "".join(cif().replace("_x\n", f"_{n}\n", 1) for n in range(10_001)),
         413,
@@ -223,7 +224,8 @@ def test_a_scan_of_60000_points_is_within_the_limits(server):
 def test_a_cif_of_1000_atoms_is_within_the_limits(server, vacancies, formula, group):
     supercell = rock_salt("Ti", "N", 4.24) * (5, 5, 5)
     supercell.remove_sites([999] * vacancies)
-    files = {"file": ("a.cif", supercell.to(fmt="cif"))}
+    reflections = "_shelx_hkl_file\n;\n" + "   1   1   1  100.00   10.00   1\n" * 400_000 + ";\n"
+    files = {"file": ("a.cif", supercell.to(fmt="cif") + reflections)}
     query = server.client.post("/v1/search/structure", files=files).json()["query"]
     assert (query["formula"], query["spacegroup_number"]) == (formula, group)
 
@@ -248,6 +250,16 @@ def test_a_batch_of_500_scans_is_within_the_limits(server):
     assert 500 * len(scan) > 32 * MIB
     reply = server.client.post("/v1/search/xrd/batch?mode=embedding", files=files)
     assert [item["status"] for item in reply.json()["items"]] == [200] * 500
+
+
+def test_a_wavelength_below_60000_points_is_found(server):
+    points = columns(np.linspace(10, 90, 60_000), np.arange(60_000) % 7, "{:.5f} {}")
+    tags = "_pd_proc_2theta_corrected\n_pd_proc_intensity_net"
+    text = f"data_x\nloop_\n{tags}\n{points}_diffrn_radiation_wavelength 0.8\n"
+    reply = server.client.post(
+        "/v1/search/xrd/file?mode=embedding", files={"file": ("a.cif", text)}
+    )
+    assert reply.json()["query"]["wavelength"] == 0.8
 
 
 def test_a_file_of_many_repeated_scans_is_within_the_limits(server):
