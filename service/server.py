@@ -1,6 +1,8 @@
 """Runs the service in one process or several."""
 
+import ctypes
 import os
+import platform
 import signal
 import sys
 from tempfile import TemporaryDirectory
@@ -13,6 +15,8 @@ from .app import create_app
 from .logs import configure_logs
 from .metrics import FOLDER_VARIABLE
 from .settings import read_settings
+
+M_ARENA_MAX = -8  # from glibc's malloc.h
 
 
 def run_server(host: str, port: int, workers: int | None) -> None:
@@ -45,4 +49,7 @@ def run_server(host: str, port: int, workers: int | None) -> None:
 
 def worker_app() -> FastAPI:
     configure_logs()
+    if platform.libc_ver()[0] == "glibc":
+        # Otherwise each thread keeps what it has freed, and large uploads add up.
+        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 2)
     return create_app()

@@ -17,7 +17,7 @@ import pytest
 from matclip.api import Library
 
 KEY = "the-key-of-the-tests"
-MEMORY_CAP = 3 * 2**30
+HEADROOM = 1200 * 2**20  # the cap lies this far above what the idle server has reserved
 
 
 @dataclass
@@ -59,18 +59,14 @@ def launch(tmp_path_factory, wait_until):
             port = probe.getsockname()[1]
         log = tmp_path_factory.mktemp("server") / "log"
         inherited = {name: v for name, v in os.environ.items() if not name.startswith("MATCLIP_")}
-        # The cap counts memory that is reserved too, and each thread of these reserves some.
-        threads = {"OMP_NUM_THREADS": "2", "OPENBLAS_NUM_THREADS": "2"}
         settings = {"HOME": str(home), "API_KEY": KEY, "CONCURRENT_FITS": "2"}
         with log.open("wb") as output:
             process = psutil.Popen(
                 [sys.executable, "-m", "matclip.cli", "serve", "--port", str(port), *arguments],
-                env=inherited | threads | {f"MATCLIP_{n}": v for n, v in settings.items()},
+                env=inherited | {f"MATCLIP_{n}": v for n, v in settings.items()},
                 stdout=output,
                 stderr=subprocess.STDOUT,
             )
-        if sys.platform == "linux":
-            process.rlimit(resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
         client = httpx.Client(
             base_url=f"http://127.0.0.1:{port}",
             headers={"X-API-Key": KEY},
@@ -85,6 +81,9 @@ def launch(tmp_path_factory, wait_until):
 
         try:
             wait_until(is_ready)
+            if sys.platform == "linux":
+                cap = process.memory_info().data + HEADROOM
+                process.rlimit(resource.RLIMIT_DATA, (cap, cap))
             yield Server(process, client, log)
         finally:
             client.close()
