@@ -17,7 +17,6 @@ from ..analysis.results import Explanation, Prediction, TransitionPrediction
 from ..index.backups import back_up, is_backup, restore
 from ..index.builder import Builder
 from ..index.catalogue import Catalogue
-from ..index.cif_files import cif_loaders
 from ..index.generation import current_folder
 from ..index.importer import ImportReport, import_source
 from ..index.options import PatternOptions, StructureOptions, TextOptions
@@ -32,7 +31,9 @@ from ..index.results import (
     TextResult,
 )
 from ..index.searchable import Searchable
-from ..index.sources import STARTER, Source, SourceOptions, open_source
+from ..index.sources.cif_files import cif_loaders
+from ..index.sources.loading import Source
+from ..index.sources.opening import STARTER, SourceOptions, open_source
 from ..index.structure_search import embed_cell, search_structure
 from ..index.text_search import check_text, search_text
 from ..index.vectors import Modality

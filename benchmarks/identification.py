@@ -10,56 +10,28 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
+from baselines import BruteForce
 from cases import Case, read_cases
 from matclip.api import Library
 from matclip.index.pattern_search import embed_scan
 from matclip.index.shortlist import RETRIEVED
-from matclip.materials.lines import DFT_EXPANSION
 from matclip.materials.mixture import Mixture
 from matclip.materials.preparation import prepare
 from matclip.materials.radiation import parse_wavelength
-from scipy.ndimage import gaussian_filter1d
 from tqdm import tqdm
 
-EDGES = np.linspace(np.log(1 / 17.7), np.log(1 / 1.09), 769)
 
-
-class CosineBaseline:
-    """Square-root intensities on 768 bins of log(1/d), with DFT cells shrunk."""
-
-    def __init__(self, library: Library) -> None:
-        generation = library.searchable.generation
-        self.patterns = np.empty((len(generation), len(EDGES) - 1), np.float32)
-        for row, (lines, from_dft) in enumerate(
-            zip(generation.lines[np.arange(len(generation))], generation["from_dft"], strict=True)
-        ):
-            places = np.searchsorted(EDGES, np.log(lines["q"]) + DFT_EXPANSION * from_dft)
-            self.patterns[row] = np.bincount(places, lines["intensity"], len(EDGES) + 1)[1:-1]
-        self.patterns = np.sqrt(gaussian_filter1d(self.patterns, 1, axis=1))
-
-    def scores(self, case: Case) -> np.ndarray:
-        scan = prepare(case.scan(), parse_wavelength(case.wavelength))
-        assert scan
-        log_q = np.log(scan.q)
-        running = np.interp(EDGES, log_q, np.cumsum(scan.intensity - scan.background))
-        seen = np.flatnonzero((EDGES[:-1] >= log_q[0]) & (EDGES[1:] <= log_q[-1]))
-        patterns = self.patterns[:, seen[0] : seen[-1] + 1]
-        query = np.sqrt(gaussian_filter1d(np.diff(running), 1).clip(0))[seen].astype(np.float32)
-        return patterns @ query / np.sqrt(np.einsum("ij,ij->i", patterns, patterns) + 1e-9)
-
-
-def retrieval(library: Library, baseline: CosineBaseline, case: Case) -> dict[str, float]:
+def retrieval(library: Library, baseline: BruteForce, case: Case) -> dict[str, float]:
     searchable = library.searchable
     generation, (accepted,) = searchable.generation, case.accepted
     everything, figures = np.ones(len(generation), bool), {}
     wavelength = parse_wavelength(case.wavelength)
-    query, cosines = embed_scan(library.embedder, case.scan(), wavelength), baseline.scores(case)
+    query = embed_scan(library.embedder, case.scan(), wavelength)
     for suffix, allowed in (("", everything), (", DFT cells only", generation["from_dft"])):
         if not np.isin(generation["id"][allowed], list(accepted)).any():
             continue
-        by_cosine = np.argsort(-cosines * allowed)[:2000]
         rankings = {
-            "cosine": by_cosine[generation.first_of_each_phase(by_cosine)],
+            "cosine": baseline.cosine(case.scan(), wavelength, allowed),
             "embedding": generation.nearest_phases("xrd", query, RETRIEVED, allowed)[0],
         }
         for name, rows in rankings.items():
@@ -104,7 +76,10 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("--retrieval-only", action="store_true", help="and group by training split")
     arguments, library = parser.parse_args(), Library()
-    baseline, table = CosineBaseline(library), defaultdict(lambda: defaultdict(list))
+    baseline, table = (
+        BruteForce(library.searchable.generation),
+        defaultdict(lambda: defaultdict(list)),
+    )
     for case in tqdm(read_cases(arguments.folder)):
         figures = retrieval(library, baseline, case) if case.kind == "single" else {}
         if not arguments.retrieval_only:

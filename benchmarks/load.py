@@ -5,24 +5,19 @@
 It exits with 1 if a request fails, or an answer differs from the one that a lone client got.
 """
 
-import os
 import random
-import socket
-import subprocess
 import sys
-import tempfile
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
 import httpx
 import numpy as np
-import psutil
 import typer
+from matclip.api import Library
+from server import running_server
 
 TEXTS = (
     "lead-free halide perovskites",
@@ -36,7 +31,7 @@ TEXTS = (
 )
 SHARES = {"text": 40, "scan": 15, "scan file": 10, "structure": 15, "predict": 9, "material": 9}
 SHARES |= {"batch": 2}
-START_SECONDS, MEMORY_POINTS = 900, 12
+MEMORY_POINTS = 12
 
 
 @dataclass(frozen=True)
@@ -54,44 +49,6 @@ class Outcome:
     kind: str
     seconds: float
     fault: str | None
-
-
-def connect(port: int) -> httpx.Client:
-    return httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=300, trust_env=False)
-
-
-@contextmanager
-def own_server(workers: int) -> Iterator[tuple[psutil.Process, int]]:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    command = [
-        sys.executable,
-        "-m",
-        "matclip.cli",
-        "serve",
-        f"--port={port}",
-        f"--workers={workers}",
-    ]
-    with tempfile.TemporaryFile("w+") as log, connect(port) as client:
-        environment = os.environ | {"MATCLIP_GUARD_READS": "0"}
-        server = subprocess.Popen(command, stderr=log, env=environment)
-        try:
-            deadline = time.monotonic() + START_SECONDS
-            while not is_ready(client):
-                if server.poll() is not None or time.monotonic() > deadline:
-                    log.seek(0)
-                    sys.exit(f"The server did not start.\n{log.read()[-2000:]}")
-                time.sleep(0.5)
-            yield psutil.Process(server.pid), port
-        finally:
-            server.terminate()
-            server.wait()
-
-
-def is_ready(client: httpx.Client) -> bool:
-    with suppress(httpx.TransportError):
-        return client.get("/health").is_success
-    return False
 
 
 def noisy_scan(materials: list[dict[str, Any]], seed: int) -> tuple[list[float], list[float]]:
@@ -136,12 +93,6 @@ def timed(client: httpx.Client, kind: str, question: Question, expected: bytes) 
     return Outcome(kind, time.perf_counter() - start, fault)
 
 
-def memory_mib(server: psutil.Process) -> int:
-    """Pages that workers share count once, where the system can tell."""
-    usages = [one.memory_full_info() for one in (server, *server.children(recursive=True))]
-    return sum(getattr(usage, "pss", usage.rss) for usage in usages) >> 20
-
-
 def report(outcomes: list[Outcome], elapsed: float, memory: list[int]) -> Counter[str]:
     loaded = [outcome for outcome in outcomes if outcome.kind != "health"]
     print(f"{len(loaded)} requests in {elapsed:.0f} s: {len(loaded) / elapsed:.1f} a second")
@@ -158,16 +109,16 @@ def report(outcomes: list[Outcome], elapsed: float, memory: list[int]) -> Counte
 
 
 def main(clients: int = 32, seconds: float = 120, workers: int = 1) -> None:
-    with own_server(workers) as (server, port), connect(port) as lone:
+    with running_server(Library().home, workers) as server, server.connect() as lone:
         cases = {
             kind: [(q, q.ask(lone).raise_for_status().content) for q in questions]
             for kind, questions in make_questions(lone).items()
         }
-        memory, start = [memory_mib(server)], time.monotonic()
+        memory, start = [server.memory_mib()], time.monotonic()
 
         def send(seed: int, shares: dict[str, int], pause: float = 0) -> list[Outcome]:
             chance, outcomes = random.Random(seed), []
-            with connect(port) as client:
+            with server.connect() as client:
                 while time.monotonic() < start + seconds:
                     (kind,) = chance.choices(list(shares), list(shares.values()))
                     outcomes.append(timed(client, kind, *chance.choice(cases[kind])))
@@ -179,7 +130,7 @@ def main(clients: int = 32, seconds: float = 120, workers: int = 1) -> None:
             runs.append(pool.submit(send, 0, {"health": 1}, 0.2))
             for _ in range(MEMORY_POINTS):
                 time.sleep(seconds / MEMORY_POINTS)
-                memory.append(memory_mib(server))
+                memory.append(server.memory_mib())
         elapsed = time.monotonic() - start
     sys.exit(bool(report([o for run in runs for o in run.result()], elapsed, memory)))
 

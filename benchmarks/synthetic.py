@@ -30,6 +30,7 @@ class Kind:
     span: tuple[float, float] = (10, 80)  # degrees with Cu Kα
     grain_nm: tuple[float, float] = (40, 300)
     phases: tuple[int, int] = (1, 1)
+    points: int | None = None  # by default, a step of 0.02° with Cu Kα
 
 
 KINDS = {
@@ -75,7 +76,9 @@ def phase_profile(
     return profile
 
 
-def write_cases(library: Library, folder: Path, seed: int, count: int) -> None:
+def write_cases(
+    library: Library, folder: Path, seed: int, count: int, kinds: dict[str, Kind] = KINDS
+) -> None:
     random, searchable = np.random.default_rng(seed), library.searchable
     generation, symbols = searchable.generation, element_table().symbols
     real = generation["observed"] & (
@@ -86,12 +89,13 @@ def write_cases(library: Library, folder: Path, seed: int, count: int) -> None:
     odds = odds * np.where(generation["phase_name"] != "", 3, 1)
     folder.mkdir(parents=True, exist_ok=True)
     cases = []
-    for name, kind in KINDS.items():
+    for name, kind in kinds.items():
         for _ in range(count):
             radiation = kind.radiations[random.integers(len(kind.radiations))]
             wavelength = ANODES[radiation].alpha1 if isinstance(radiation, str) else radiation
             low, high = two_theta_of(q_of(np.array(kind.span), 1.5406), wavelength)
             angles = np.arange(low, min(high, 150), 0.02 * wavelength / 1.54)
+            angles = np.linspace(low, high, kind.points) if kind.points else angles
             size = random.integers(kind.phases[0], kind.phases[1] + 1)
             rows = random.choice(len(odds), size, replace=False, p=odds / odds.sum())
             weights = random.dirichlet(np.full(size, 4.0)) if size else np.zeros(0)
@@ -108,7 +112,7 @@ def write_cases(library: Library, folder: Path, seed: int, count: int) -> None:
             expected = peaks / (peaks.max() or 1) + 10 ** random.uniform(-2.2, -1) * background
             counts = random.poisson(expected * 10 ** random.uniform(3.3, 4.7))
             file = f"synthetic-{len(cases):03}.xy"
-            np.savetxt(folder / file, np.column_stack([angles, counts]), "%.4f %d")
+            np.savetxt(folder / file, np.column_stack([angles, counts]), "%.5f %d")
             present = generation.fractions[:, rows].max(axis=1, initial=0) > 0
             phases = [
                 {"accept": _same_phase(library, row), "weight_percent": round(100 * weight, 1)}

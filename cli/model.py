@@ -1,6 +1,7 @@
 """Commands that train and judge a model."""
 
 import json
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
@@ -26,6 +27,8 @@ def train(
     from ..training.pipeline import prepare_run, train_and_report
 
     library, settings = Library(), read_config(config)
+    if not find_spec("tensorboard"):
+        warn("No TensorBoard logs will be written. They need the extra: pip install '.[train]'")
     run = out or library.home / "runs" / Path(config).stem
     if prepare_only:
         print(prepare_run(library.catalogue, run, progress=True))

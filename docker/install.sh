@@ -9,7 +9,7 @@ install=("$environment/bin/python" -m pip install --quiet --no-cache-dir --const
 if [ -n "${TORCH_INDEX:-}" ]; then
   "${install[@]}" --no-deps --index-url "$TORCH_INDEX" torch
 fi
-"${install[@]}" .
+"${install[@]}" '.[train]'
 if [ "$target" = cuda ]; then
   # Both distributions install the package `faiss`, so one must go first.
   "$environment/bin/python" -m pip uninstall --quiet --yes faiss-cpu

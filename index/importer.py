@@ -13,7 +13,7 @@ from ..materials.symmetry import DFT_TOLERANCE, EXACT_TOLERANCE, standardize
 from .catalogue import Catalogue
 from .entry import Deposit, Entry, Loader, Origin
 from .records import Row, pack, row_of
-from .sources import Source
+from .sources.loading import Source
 from .structure_types import structure_types
 from .workers import in_parallel
 

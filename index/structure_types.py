@@ -22,7 +22,7 @@ from ..materials.framework import SAME_FRAMEWORK, Framework, Signature
 from ..materials.package_data import package_file
 from ..materials.pymatgen_bridge import from_pymatgen
 from ..materials.symmetry import EXACT_TOLERANCE, standardize
-from .amcsd import amcsd_deposit, amcsd_rows
+from .sources.amcsd import amcsd_deposit, amcsd_rows
 
 AFLOW_FILE = "pymatgen/analysis/prototypes/aflow_prototypes.json.gz"
 

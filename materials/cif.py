@@ -33,6 +33,9 @@ CELL_TAGS = [f"_cell_length_{x}" for x in "abc"] + [
 ]
 
 
+COD_METHOD_TAGS = ("_cod_structure_determination_method", "_cod_struct_determination_method")
+
+
 @dataclass(frozen=True, eq=False)
 class CifStructure:
     crystal: Crystal
@@ -83,7 +86,8 @@ def read_block(block: Block) -> CifStructure:
         _citation(block),
         _is_ambient(block) and is_ambient("\n".join(block.texts("_publ_section_title")[:10])),
         any(tag.startswith(("_dft_", "_tcod_")) for tag in block.columns)
-        or bool(re.search(r"\b(dft|vasp|castep|espresso)\b", method, re.I)),
+        or bool(re.search(r"\b(dft|vasp|castep|espresso)\b", method, re.I))
+        or block.text(*COD_METHOD_TAGS) == "theoretical",
         notes,
     )
 

@@ -38,7 +38,7 @@ class Parameters(BaseModel):
 
 class FilterParameters(Parameters):
     top_k: int = Field(10, ge=1, le=MAX_TOP_K)
-    source: str | None = Field(None, description="amcsd, mp or local.")
+    source: str | None = Field(None, description="Such as amcsd, mp, cod or local.")
     elements: Symbols = Field([], description="Those that the sample may contain, as in Li,Fe,P,O.")
     require_elements: Symbols = Field([], description="Each must be present.")
     exclude_elements: Symbols = Field([], description="None may be present.")

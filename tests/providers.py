@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
-from matclip.index import network
-from matclip.index.sources import SourceOptions, open_source
+from matclip.index.sources import network
+from matclip.index.sources.opening import SourceOptions, open_source
 from matclip.materials.errors import InputError
 
 

@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from ..analysis.conductor_features import conductor_features
 from ..analysis.conductors import TARGETS, ConductorModel, flatten, matern, project
-from ..index.parquet import open_table
+from ..index.sources.parquet import open_table
 from ..materials.crystal import Crystal
 from ..materials.errors import InputError
 from ..model.property_predictor import INTERVAL_COVERAGE

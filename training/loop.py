@@ -172,7 +172,7 @@ def _record_epoch(trainer: Trainer, run: Path) -> None:
     }
     (checkpoint / HISTORY_FILE).write_text(json.dumps(history), encoding="utf-8")
     trainer.save_state(run / STATE_FILE)
-    if find_spec("tensorboard"):  # a bare training host may lack it
+    if find_spec("tensorboard"):  # an extra
         from torch.utils.tensorboard import SummaryWriter
 
         with SummaryWriter(str(run / "tensorboard")) as writer:

@@ -5,10 +5,10 @@ from typing import Any
 
 from emmet.core.mpid import AlphaID
 
-from ..materials.elements import atomic_number
-from ..materials.errors import InputError
+from ...materials.elements import atomic_number
+from ...materials.errors import InputError
+from ..entry import Deposit
 from .element_filter import ElementFilter
-from .entry import Deposit
 from .loading import foreign_record
 from .parquet import row_deposit
 

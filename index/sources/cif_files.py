@@ -5,10 +5,10 @@ import re
 from functools import partial
 from pathlib import PureWindowsPath
 
-from ..materials.cif import read_block
-from ..materials.cif_blocks import Block, structure_blocks
-from ..materials.uploads import check_size, text_of
-from .entry import LOCAL_SOURCE, Deposit, Loader, Provenance
+from ...materials.cif import read_block
+from ...materials.cif_blocks import Block, structure_blocks
+from ...materials.uploads import check_size, text_of
+from ..entry import LOCAL_SOURCE, Deposit, Loader, Provenance
 
 PYMATGEN_HEADER = "# generated using pymatgen"  # as on every Materials Project download
 

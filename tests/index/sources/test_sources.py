@@ -6,9 +6,9 @@ from contextlib import closing
 
 import pytest
 from matclip.cli.main import app
-from matclip.index import amcsd, cod
-from matclip.index.network import DownloadError
-from matclip.index.sources import SourceOptions, open_source
+from matclip.index.sources import amcsd, cod
+from matclip.index.sources.network import DownloadError
+from matclip.index.sources.opening import SourceOptions, open_source
 from matclip.materials.errors import InputError, NotReadyError
 from matclip.materials.package_data import package_file
 from providers import Reply, add_optimade, load, serving, stored

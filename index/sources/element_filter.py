@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..materials.composition import with_stated_hydrogen
-from ..materials.elements import atomic_number, element_table
-from ..materials.errors import InputError
-from .entry import Loader
+from ...materials.composition import with_stated_hydrogen
+from ...materials.elements import atomic_number, element_table
+from ...materials.errors import InputError
+from ..entry import Loader
 
 
 @dataclass(frozen=True)

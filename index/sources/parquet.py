@@ -10,10 +10,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..materials.crystal import Crystal
-from ..materials.errors import InputError
+from ...materials.crystal import Crystal
+from ...materials.errors import InputError
+from ..entry import LOCAL_SOURCE, PROPERTY_UNITS, Deposit, Loader, Origin, Provenance
 from .element_filter import ElementFilter
-from .entry import LOCAL_SOURCE, PROPERTY_UNITS, Deposit, Loader, Origin, Provenance
 
 REQUIRED_COLUMNS = ("id", "lattice", "atomic_numbers", "frac_coords")
 MP_CITATION = "Materials Project: Jain A et al. (2013). APL Materials 1, 011002. CC BY 4.0"

@@ -9,14 +9,14 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
-from ..materials.errors import InputError
-from ..materials.uploads import read_file
+from ...materials.errors import InputError
+from ...materials.uploads import read_file
+from ..entry import Loader
 from . import amcsd
 from .cif_files import cif_loaders
 from .cod import open_cod
 from .downloads import claimed_folder
 from .element_filter import ElementFilter
-from .entry import Loader
 from .loading import Source
 from .network import Network, checked_url
 from .optimade_provider import address_tag, open_provider

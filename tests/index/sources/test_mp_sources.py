@@ -6,9 +6,9 @@ from deltalake import write_deltalake
 from emmet.core.arrow import arrowize
 from emmet.core.mpid import AlphaID
 from emmet.core.summary import SummaryDoc
-from matclip.index import mp_client, network
-from matclip.index.mp_documents import FIELDS, id_of
-from matclip.index.network import DownloadError
+from matclip.index.sources import mp_client, network
+from matclip.index.sources.mp_documents import FIELDS, id_of
+from matclip.index.sources.network import DownloadError
 from matclip.materials.errors import MatclipError
 from providers import Reply, load, serving, stored
 from samples import CORUNDUM, FLUORITE, GOLD, RUTILE, ZINCITE

@@ -13,7 +13,7 @@ import httpx
 from tenacity import RetryCallState, Retrying, retry_if_exception_type
 from tqdm import tqdm
 
-from ..materials.errors import InputError, MatclipError
+from ...materials.errors import InputError, MatclipError
 
 Result = TypeVar("Result")
 FIRST_PAUSE = 1.0  # seconds, doubled after each failure

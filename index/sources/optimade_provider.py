@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from ..materials.conditions import within_ambient
+from ...materials.conditions import within_ambient
+from ..entry import LOCAL_SOURCE, Deposit, Provenance
 from .element_filter import ElementFilter
-from .entry import LOCAL_SOURCE, Deposit, Provenance
 from .loading import Source, foreign_record
 from .network import Network
 from .optimade_api import OptimadeApi

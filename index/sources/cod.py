@@ -9,14 +9,14 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from ..materials.cif import read_block
-from ..materials.cif_blocks import structure_blocks
-from ..materials.conditions import is_hypothetical
-from ..materials.errors import InputError
-from ..materials.uploads import MAX_FILE_BYTES
+from ...materials.cif import read_block
+from ...materials.cif_blocks import structure_blocks
+from ...materials.conditions import is_hypothetical
+from ...materials.errors import InputError
+from ...materials.uploads import MAX_FILE_BYTES
+from ..entry import Deposit, Provenance
 from .downloads import damaged, download
 from .element_filter import ElementFilter
-from .entry import Deposit, Provenance
 from .loading import Source, foreign_record
 from .network import Network, RefusalError
 from .optimade_api import OptimadeApi
@@ -27,7 +27,6 @@ SITE = "https://www.crystallography.net"
 ARCHIVE = "cod-cifs-mysql.txz"
 CIFS_PER_PAGE = 500
 FAULTY = frozenset(("error", "errors", "retracted", "retraction"))
-METHOD_TAGS = ("_cod_structure_determination_method", "_cod_struct_determination_method")
 EMBEDDED_FILE = re.compile(rb"\n_shelx_(hkl|fab|res)_file\s*\n;")
 
 
@@ -109,7 +108,7 @@ def _deposit(record: Record) -> Deposit:
     if original := block.text("_cod_duplicate_entry"):
         raise InputError(f"It is a duplicate of {SOURCE}-{original}.")
     structure = read_block(block)
-    computed = structure.from_dft or block.text(*METHOD_TAGS) == "theoretical"
+    computed = structure.from_dft
     provenance = Provenance(
         id=record["id"],
         source=SOURCE,

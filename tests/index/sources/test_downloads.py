@@ -10,8 +10,8 @@ from dataclasses import replace
 from email.utils import formatdate
 
 import pytest
-from matclip.index.downloads import KEPT_SECONDS, claimed_folder, download
-from matclip.index.network import ATTEMPTS, DownloadError, Network
+from matclip.index.sources.downloads import KEPT_SECONDS, claimed_folder, download
+from matclip.index.sources.network import ATTEMPTS, DownloadError, Network
 from matclip.materials.errors import NotReadyError, StorageError
 from providers import Reply, serving
 
@@ -55,7 +55,7 @@ def test_a_killed_download_resumes(site, fetch, tmp_path):
     killed, part = threading.Event(), tmp_path / "file.part"
     first_then(site, {"cut": 40_000, "stall": killed})
     script = (
-        "import pathlib, sys; from matclip.index.downloads import Network, download;"
+        "import pathlib, sys; from matclip.index.sources.downloads import Network, download;"
         "download(Network(), sys.argv[1], pathlib.Path(sys.argv[2]))"
     )
     with subprocess.Popen(

@@ -10,8 +10,8 @@ import httpx
 import numpy as np
 import pytest
 import uvicorn
-from matclip.index import optimade_api
-from matclip.index.network import DownloadError
+from matclip.index.sources import optimade_api
+from matclip.index.sources.network import DownloadError
 from matclip.materials.errors import InputError
 from optimade.server.config import ServerConfig
 from optimade.server.create_app import create_app

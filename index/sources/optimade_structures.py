@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ..materials.asymmetric_unit import Site, expand, parse_operations
-from ..materials.composition import SAME_HEAVY_ATOMS, composition_distance, parse_formula
-from ..materials.crystal import Crystal
-from ..materials.elements import element_table
-from ..materials.errors import InputError
+from ...materials.asymmetric_unit import Site, expand, parse_operations
+from ...materials.composition import SAME_HEAVY_ATOMS, composition_distance, parse_formula
+from ...materials.crystal import Crystal
+from ...materials.elements import element_table
+from ...materials.errors import InputError
 
 FIELDS = (
     "elements",

@@ -12,7 +12,7 @@ from mp_api.client.core.utils import validate_endpoint
 from mp_api.client.routes.materials.summary import SummaryRester
 from requests.adapters import HTTPAdapter
 
-from ..materials.errors import InputError
+from ...materials.errors import InputError
 from .loading import Source
 from .mp_documents import FIELDS, Selection, document_deposit, id_of
 from .network import DownloadError, Network, PassingError, RefusalError, check_status

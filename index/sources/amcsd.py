@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ..materials.asymmetric_unit import (
+from ...materials.asymmetric_unit import (
     Site,
     element_of_label,
     expand,
@@ -19,11 +19,11 @@ from ..materials.asymmetric_unit import (
     parse_operations,
     plausible_b,
 )
-from ..materials.conditions import is_ambient, is_hypothetical
-from ..materials.package_data import package_file
+from ...materials.conditions import is_ambient, is_hypothetical
+from ...materials.package_data import package_file
+from ..entry import Deposit, Provenance
 from .downloads import damaged, download
 from .element_filter import ElementFilter
-from .entry import Deposit, Provenance
 from .loading import Source, foreign_record
 from .network import DownloadError, Network
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ..entry import Loader
 from .downloads import damaged, download
-from .entry import Loader
 from .loading import Source
 from .mp_documents import FIELDS, SELECTING_FIELDS, Selection, document_deposit, id_of
 from .network import DownloadError, Network, RefusalError

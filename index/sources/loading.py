@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from ..materials.errors import InputError
-from .entry import Loader
+from ...materials.errors import InputError
+from ..entry import Loader
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from urllib.parse import quote, urlencode, urljoin, urlsplit
 
 import httpx
 
-from ..materials.elements import element_table
+from ...materials.elements import element_table
 from .element_filter import ElementFilter
 from .network import LONGEST_PAUSE, DownloadError, Network, RefusalError, shown
 from .pages import LoopGuard, Page

@@ -11,8 +11,8 @@ from typing import Any
 import httpx
 from filelock import FileLock, Timeout
 
-from ..materials.errors import NotReadyError, StorageError
-from .files import sync
+from ...materials.errors import NotReadyError, StorageError
+from ..files import sync
 from .network import DownloadError, Network, PassingError, RefusalError, shown
 
 KEPT_SECONDS = 7 * 24 * 3600

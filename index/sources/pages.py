@@ -10,9 +10,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ..entry import Deposit, Loader
+from ..files import sync
 from .downloads import damaged, read_note, write_note
-from .entry import Deposit, Loader
-from .files import sync
 from .loading import Source
 from .network import DownloadError, Network, RefusalError
 

@@ -1,0 +1,1 @@
+"""Where entries come from: files, and the databases that are downloaded."""
