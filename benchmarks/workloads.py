@@ -8,6 +8,7 @@ from cases import Case, read_cases
 from matclip.api import Library
 from matclip.index.structure_types import crystal_from_notation
 from matclip.materials.pymatgen_bridge import to_pymatgen
+from matclip.materials.structure_files import read_structure
 from pymatgen.core import Structure
 from synthetic import Kind, write_cases
 
@@ -34,7 +35,7 @@ class Workloads:
 
     @property
     def large_structure(self) -> Structure:
-        return Structure.from_file(self.large_cif)
+        return to_pymatgen(read_structure(self.large_cif.read_bytes(), None)[0])
 
 
 def write_workloads(library: Library, folder: Path, seed: int, batch_size: int) -> Workloads:

@@ -36,10 +36,12 @@ def search_structure(
         )
     allowed, warnings = meet_all(generation, conditions)
     query, target = embed_cell(library.embedder, cell), options.target or "structure"
-    depth = MOST_FRAMEWORKS if options.framework else options.top_k
-    rows, scores = generation.nearest_phases(target, query, depth, allowed)
-    ranked = dict(zip(rows.tolist(), scores.tolist(), strict=True))
     identical = _identical(library, cell, query, allowed) if options.verifies("structure") else {}
+    ranked = {}
+    if len(identical) < options.top_k:
+        depth = MOST_FRAMEWORKS if options.framework else options.top_k
+        rows, scores = generation.nearest_phases(target, query, depth, allowed)
+        ranked = dict(zip(rows.tolist(), scores.tolist(), strict=True))
 
     matches, shown = [], set()
     for row, score in [*identical.items(), *ranked.items()]:

@@ -1,5 +1,6 @@
 """Space groups and standard cells."""
 
+import logging
 import os
 from dataclasses import dataclass
 from typing import Any
@@ -31,6 +32,7 @@ TO_CONVENTIONAL = {
 
 spglib.error.OLD_ERROR_HANDLING = False  # raise, where it would return None
 os.environ.setdefault("SPGLIB_WARNING", "OFF")  # its retries are written to stderr
+logging.getLogger("moyo").setLevel(logging.ERROR)  # it remarks on most supercells
 
 
 @dataclass(frozen=True, eq=False)
