@@ -101,7 +101,7 @@ class Library:
         if is_backup(source):
             if any(options.values()):
                 raise InputError("An export is imported whole, and takes no options.")
-            with self._changing(progress):
+            with self._changing(progress, restoring=True):
                 return restore(self.catalogue, Path(source))
         opened = open_source(source, SourceOptions(**options), self.home / "downloads", progress)
         with self._changing(progress):
@@ -133,7 +133,7 @@ class Library:
 
     def reindex(self, progress: bool = False) -> None:
         """Embeds the whole catalogue again."""
-        if not self.catalogue.sources():
+        if self.catalogue.is_empty():
             raise NotReadyError("The catalogue is empty. Run `matclip import amcsd` first.")
         with self._changing(progress, reuse=False):
             pass
@@ -163,11 +163,25 @@ class Library:
 
     @contextmanager
     def _changing(
-        self, progress: bool = False, wait: float = FOREVER, reuse: bool = True
+        self,
+        progress: bool = False,
+        wait: float = FOREVER,
+        reuse: bool = True,
+        restoring: bool = False,
     ) -> Iterator[None]:
         """One writer at a time changes the catalogue, and then the index follows it."""
         try:
             with FileLock(self.home / "write.lock", timeout=wait):
+                # Following an empty catalogue would wipe an index that others may be serving.
+                if (
+                    not restoring
+                    and current_folder(self._builder.root)
+                    and self.catalogue.is_empty()
+                ):
+                    raise NotReadyError(
+                        "This data folder has an index but no catalogue, as a replica does. Make "
+                        "the change where the catalogue is, or delete the index to start anew."
+                    )
                 yield
                 self._builder.update(self.catalogue, reuse, progress)
         except Timeout as error:

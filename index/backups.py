@@ -24,7 +24,7 @@ def back_up(catalogue: Catalogue, path: Path) -> None:
         raise InputError(f"The name of an export ends in {SUFFIX}.")
     if path.exists():
         raise InputError(f"{path} exists. Choose another name.")
-    if not catalogue.sources():
+    if catalogue.is_empty():
         raise InputError(f"The catalogue at {catalogue.path.parent} is empty.")
     with TemporaryDirectory(".partial", dir=path.parent) as folder:
         draft = Path(folder, path.name)

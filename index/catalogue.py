@@ -88,6 +88,9 @@ class Catalogue:
         with self._transaction() as database:
             database.execute("VACUUM INTO ?", (str(path),))
 
+    def is_empty(self) -> bool:
+        return not self._all("SELECT 1 FROM materials LIMIT 1")
+
     def sources(self) -> set[str]:
         return {source for (source,) in self._all("SELECT DISTINCT source FROM materials")}
 

@@ -108,7 +108,7 @@ def test_an_index_is_never_searched_with_another_checkpoint(small_library, tmp_p
     serving, changed = small_library.searchable, Library(small_library.home, other)
     with pytest.raises(NotReadyError, match="another checkpoint"):
         changed.search_text("TiO2")
-    changed.reindex()
+    changed.make_ready()  # as the service does at its start
     assert changed.search_text("TiO2").matches[0].id == "mp-1"
     assert small_library.searchable is serving
 

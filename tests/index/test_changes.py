@@ -91,6 +91,9 @@ def test_the_index_alone_is_enough_to_search(small_library, tmp_path):
     replica.make_ready()
     assert replica.material("mp-1") == small_library.material("mp-1")
     assert [path.name for path in replica.home.iterdir()] == ["index"]
+    with pytest.raises(NotReadyError, match="no catalogue"):
+        replica.add_cif(cif(RUTILE))
+    assert replica.source_counts() == small_library.source_counts()
 
 
 def test_a_deleted_index_is_built_again(small_library):
