@@ -36,7 +36,7 @@ FOR = (
     "common often_measured often_computed elastic_data brings_element lead formula_lead family_lead"
 ).split()
 AGAINST = (
-    "misfit free_misfit local_misfit local_free_misfit absent_peaks position_misfit "
+    "misfit unexplained free_misfit local_misfit local_free_misfit absent_peaks position_misfit "
     "local_position_misfit height_scatter volume_strain far_strain shape_strain texture shift tilt "
     "too_wide too_narrow not_ambient impure hypothetical above_hull no_symmetry element_rarity "
     "foreign_elements leaves_elements formula_again echo shape_modes"
@@ -76,6 +76,9 @@ def settings_for(case: Case, number: int) -> Iterator[Setting]:
     if case.kind == "amorphous":
         yield Setting("amorphous", weight=2)
         yield Setting("amorphous", source="amcsd")
+    elif case.kind == "absent":
+        yield Setting("absent", elements=number % 4 == 0, max_phases=5)
+        yield Setting("absent", source="amcsd", max_phases=5)
     elif case.kind == "mixture":
         yield Setting("mixture elements", elements=True, max_phases=7, padded=number % 4 == 0)
         yield Setting("mixture blind", max_phases=7)

@@ -8,7 +8,7 @@ with what it is tested on. Phases are real ones from the catalogue, with their c
 
 import argparse
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +31,7 @@ class Kind:
     grain_nm: tuple[float, float] = (40, 300)
     phases: tuple[int, int] = (1, 1)
     points: int | None = None  # by default, a step of 0.02° with Cu Kα
+    invented: bool = False  # the cell is stretched until no catalogue has such a phase
 
 
 KINDS = {
@@ -40,6 +41,7 @@ KINDS = {
     "2 to 3 phases": Kind(radiations=("Cu", "Co", "Mo"), phases=(2, 3)),
     "5 to 7 phases": Kind(phases=(5, 7)),
     "amorphous": Kind(radiations=("Cu", "Co"), phases=(0, 0)),
+    "absent": Kind(invented=True),
 }
 
 
@@ -103,9 +105,9 @@ def write_cases(
             peaks = np.zeros(len(angles))
             for row, weight in zip(rows, weights, strict=True):
                 grain = random.uniform(*kind.grain_nm)
-                peaks += weight * phase_profile(
-                    generation.entry(row), displaced, radiation, grain, random
-                )
+                entry = generation.entry(row)
+                entry = _stretched(entry, random) if kind.invented else entry
+                peaks += weight * phase_profile(entry, displaced, radiation, grain, random)
             q = q_of(angles, wavelength)
             halo = np.exp(-(((q - random.uniform(0.2, 0.4)) / random.uniform(0.03, 0.08)) ** 2))
             background = 1 + 2 * np.exp(-8 * q) + halo * random.uniform(0, 1 if size else 5)
@@ -121,15 +123,23 @@ def write_cases(
             cases.append(
                 {
                     "file": file,
-                    "kind": ("amorphous", "single", "mixture")[min(size, 2)],
+                    "kind": "absent"
+                    if kind.invented
+                    else ("amorphous", "single", "mixture")[min(size, 2)],
                     "set": name,
                     "origin": " + ".join(generation["formula"][rows]) or file,
                     "wavelength": radiation,
                     "elements": [symbols[z] for z in np.flatnonzero(present)],
-                    "phases": phases,
+                    "phases": [] if kind.invented else phases,
                 }
             )
     (folder / "xrd.jsonl").write_text("".join(json.dumps(case) + "\n" for case in cases))
+
+
+def _stretched(entry: Entry, random: np.random.Generator) -> Entry:
+    crystal, factors = entry.cell.crystal, random.permutation(3) * 0.17 + random.uniform(0.9, 1, 3)
+    crystal = replace(crystal, lattice=crystal.lattice * factors)
+    return replace(entry, cell=replace(entry.cell, crystal=crystal))
 
 
 def _same_phase(library: Library, row: int) -> list[str]:

@@ -16,9 +16,9 @@ from .shortlist import Shortlister, Start
 
 FITTED_PHASES, FITTED_FURTHER_PHASES = 14, 12
 # While other phases still clutter the scan, a candidate gets the benefit of the doubt.
-WORTH_TRYING, WORTH_KEEPING, WORTH_SHOWING = 0.08, 0.45, 0.1  # probabilities of being present
-NOTABLE_SHARE, DOMINANT_SHARE = 0.02, 0.35  # of the scan, explained by the phase
-DOUBTFUL, MOST_RECONSIDERED = 0.8, 2  # a confidence, and how many phases below it get a rival
+WORTH_TRYING, WORTH_KEEPING, WORTH_SHOWING = 0.03, 0.35, 0.1  # probabilities of being present
+NOTABLE_SHARE, DOMINANT_SHARE = 0.01, 0.35  # of the scan, explained by the phase
+DOUBTFUL, MOST_RECONSIDERED = 0.9, 3  # a confidence, and how many phases below it get a rival
 CLEAR_GAIN, TOLERATED_MISFIT = 0.1, 1.5  # in merit, and as a ratio
 
 

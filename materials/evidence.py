@@ -55,6 +55,7 @@ class Examiner:
         width = shares @ np.log(fit.placed[fit.in_range, 2] / target.scan.peak_width)
         measures = {
             "misfit": _log(self._signal(misfit) / self.before, 0.005),
+            "unexplained": _log(self._signal(misfit) / self.whole, 0.05),
             "free_misfit": _log(self._signal(free_misfit) / self.before, 0.005),
             "gain": _log(gain / self.before, 1e-3),
             "share_of_scan": _log(gain / self.whole, 1e-4),
