@@ -4,13 +4,15 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 from matclip.api import Library
 from matclip.service.logs import configure_logs
 from prometheus_client.parser import text_string_to_metric_families
-from samples import RUTILE, simulate
+from samples import RUTILE, ZINCITE, simulate
 
 ROOT = Path(__file__).parents[2]
 SECRET = "unobtainium"
@@ -114,3 +116,27 @@ def test_replicas_need_only_the_index_add_up_their_metrics_and_stop_cleanly(
         assert json.load(in_flight.getresponse())["phases"][0]["id"] == "mp-1"
         assert replica.process.wait(120) == 0
     assert sorted(index.parent.rglob("*")) == files
+
+
+def test_a_running_service_follows_another_writer_without_failing_a_request(serving, small_library):
+    seen, done = [], threading.Event()
+
+    def read(client):
+        while not done.is_set():
+            reply = client.get("/v1/search/text", params={"q": "oxides", "top_k": 50})
+            seen.append((reply.status_code, reply.is_success and len(reply.json()["matches"])))
+
+    with serving(Library(small_library.home)) as client, ThreadPoolExecutor(2) as pool:
+        readers = [pool.submit(read, client) for _ in range(2)]
+        try:
+            for _ in range(3):
+                (added,) = small_library.add_cif(ZINCITE.to(fmt="cif").encode()).ids
+                assert client.get(f"/v1/materials/{added}").status_code == 200
+                small_library.reindex()
+                small_library.remove(added)
+                assert client.get(f"/v1/materials/{added}").status_code == 404
+        finally:
+            done.set()
+        for reader in readers:
+            reader.result()
+    assert set(seen) == {(200, 4), (200, 5)}
