@@ -17,7 +17,7 @@ from .shards import Shard, Shards
 from .vectors import MODALITIES
 
 # Raise it whenever a derived file changes its layout or meaning, and indexes are built anew.
-LAYOUT = 2
+LAYOUT = 3
 POINTER, MANIFEST, TABLE = "CURRENT", "manifest.json", "table.arrow"
 
 
