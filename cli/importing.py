@@ -37,6 +37,8 @@ def import_sources(
         report = library.import_source(
             source, progress=True, elements=elements, gnome=gnome, mirror=mirror, measured=measured
         )
+        for name, note in report.warnings:
+            warn(f"Check {name}: {note}")
         for name, reason in report.skipped:
             warn(f"Skipped {name}: {reason}")
         print(

@@ -63,6 +63,7 @@ class Deposit:
     crystal: Crystal
     properties: dict[str, tuple[float, Origin]] = field(default_factory=dict)
     stated_formula: str | None = None
+    notes: list[str] = field(default_factory=list)  # what the reader doubted or put right
 
 
 Loader = Callable[[], Deposit]

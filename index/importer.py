@@ -27,6 +27,7 @@ class ImportReport:
     unchanged: int = 0
     ids: list[str] = field(default_factory=list)  # of all three kinds
     skipped: list[tuple[str, str]] = field(default_factory=list)  # id or file, and the reason
+    warnings: list[tuple[str, str]] = field(default_factory=list)  # id, and what was doubted
 
     def count(self, material_id: str, digest: int, known_digest: int | None) -> None:
         self.added += known_digest is None
@@ -42,11 +43,12 @@ def import_source(catalogue: Catalogue, source: Source, progress: bool = False) 
     chunks = iter(lambda: [(*pair, known.get(pair[0])) for pair in islice(fresh, CHUNK)], [])
     run = in_parallel if source.total > 2 * CHUNK else map
     with tqdm(total=source.total, desc="Importing", unit=" entries", disable=not progress) as bar:
-        for rows, digests, skipped in run(_analyse_chunk, chunks):
+        for rows, digests, skipped, warnings in run(_analyse_chunk, chunks):
             catalogue.store(rows)
             for material_id, digest in digests.items():
                 report.count(material_id, digest, known.get(material_id))
             report.skipped += skipped
+            report.warnings += warnings
             bar.update(len(digests) + len(skipped))
     return report
 
@@ -80,9 +82,9 @@ def _without_repeats(
 
 def _analyse_chunk(
     chunk: list[tuple[str, Loader, int | None]],
-) -> tuple[list[Row], dict[str, int], list[tuple[str, str]]]:
-    """The rows that changed, the digest of each readable entry, and the reasons for the rest."""
-    rows, digests, skipped = [], {}, []
+) -> tuple[list[Row], dict[str, int], list[tuple[str, str]], list[tuple[str, str]]]:
+    """The rows that changed, each readable entry's digest, the reasons for the rest, and notes."""
+    rows, digests, skipped, warnings = [], {}, [], []
     for material_id, load, known_digest in chunk:
         try:
             deposit = load()
@@ -91,9 +93,10 @@ def _analyse_chunk(
                 as_given = {"digest": digest, "deposited_cell": pack(deposit.crystal)}
                 rows.append(row_of(analyse(deposit)) | as_given)
             digests[material_id] = digest
+            warnings += [(material_id, note) for note in deposit.notes]
         except InputError as error:
             skipped.append((material_id, str(error)))
-    return rows, digests, skipped
+    return rows, digests, skipped, warnings
 
 
 def _digest(deposit: Deposit) -> int:

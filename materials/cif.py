@@ -2,6 +2,7 @@
 
 import math
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 
 import gemmi
@@ -13,11 +14,12 @@ from .asymmetric_unit import (
     element_of_label,
     expand,
     lattice_of,
-    parse_operations,
     plausible_b,
 )
 from .cif_blocks import Block
 from .cif_symmetry import (
+    CellContradiction,
+    bears_out,
     only_sensible,
     possible_operations,
     with_origin_moved,
@@ -49,23 +51,14 @@ class CifStructure:
 
 
 def read_block(block: Block) -> CifStructure:
-    lengths_and_angles = [next(iter(block.numbers(tag)), math.nan) for tag in CELL_TAGS]
-    parameters = lengths_and_angles[:3] + [
-        90 if math.isnan(a) else a for a in lengths_and_angles[3:]
-    ]
-    lattice = lattice_of(parameters)
     formula = block.text("_chemical_formula_sum", "_chemical_formula_structural") or ""
     stated = parse_formula(formula)
     sites = _sites(block, set(re.findall(r"[A-Z][a-z]?", formula)) if stated is not None else set())
-    settings = [parse_operations(triplets) for triplets in possible_operations(block, parameters)]
-    crystals = [expand(lattice, operations, sites) for operations in settings]
-    crystal = crystals[0] if len(crystals) == 1 else only_sensible(crystals, stated)
-
-    notes = []
+    crystal, operations, notes = _placed(block, sites, stated)
     if stated is not None and composition_distance(stated, crystal.amounts) > SAME_HEAVY_ATOMS:
         given = formula_of(standardize(crystal))
         mismatch = f"The atoms give {given}, but the file states {formula[:80]}."
-        moved = with_origin_moved(lattice, settings[0], sites, stated)
+        moved = with_origin_moved(crystal.lattice, operations, sites, stated)
         if moved:
             crystal, shift = moved
             notes.append(
@@ -90,6 +83,31 @@ def read_block(block: Block) -> CifStructure:
         or block.text(*COD_METHOD_TAGS) == "theoretical",
         notes,
     )
+
+
+def _placed(
+    block: Block, sites: list[Site], stated: np.ndarray | None
+) -> tuple[Crystal, np.ndarray, list[str]]:
+    """Every atom of the cell, the operations that gave them, and notes."""
+    given = [next(iter(block.numbers(tag)), math.nan) for tag in CELL_TAGS]
+    parameters = given[:3] + [90 if math.isnan(angle) else angle for angle in given[3:]]
+
+    def place(parameters: list[float]) -> tuple[Crystal, np.ndarray]:
+        settings = possible_operations(block, parameters)
+        crystals = [expand(lattice_of(parameters), operations, sites) for operations in settings]
+        return crystals[0] if len(crystals) == 1 else only_sensible(crystals, stated), settings[0]
+
+    try:
+        return *place(parameters), []
+    except CellContradiction:
+        # On hexagonal axes γ is no free parameter, and is sometimes left at the default of 90°.
+        if parameters[3:] == [90, 90, 90]:
+            with suppress(InputError):
+                crystal, operations = place([*parameters[:5], 120])
+                if math.isnan(given[5]) or (stated is not None and bears_out(crystal, stated)):
+                    note = "The symmetry requires γ = 120°, which was used in place of 90°."
+                    return crystal, operations, [note]
+        raise
 
 
 def _sites(block: Block, expected: set[str]) -> list[Site]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import gemmi
 import numpy as np
 
-from .asymmetric_unit import Site, check_operation_count, expand, parse_operations
+from .asymmetric_unit import Site, check_operation_count, expand, lattice_of, parse_operations
 from .cif_blocks import Block
 from .composition import SAME_HEAVY_ATOMS, composition_distance
 from .crystal import Crystal
@@ -18,10 +18,24 @@ from .symmetry import standardize
 
 CROWDED = 0.65  # of the sum of covalent radii
 MAX_MOVED_SITES = 12
+MOST_STRETCH = 0.03  # that an operation may give a length, in a cell with rounded or stale values
 
 
-def possible_operations(block: Block, parameters: list[float]) -> list[tuple[str, ...]]:
+class CellContradiction(InputError):
+    """The cell lacks the symmetry that the file states."""
+
+
+def possible_operations(block: Block, parameters: list[float]) -> list[np.ndarray]:
     """One set of operations, or several where the file names a group but not its setting."""
+    lattice = lattice_of(parameters)
+    settings = [parse_operations(triplets) for triplets in _triplets(block, parameters)]
+    in_space = lattice.T @ settings[0][:, :3, :3] @ np.linalg.inv(lattice.T)
+    if np.abs(np.linalg.svd(in_space, compute_uv=False) - 1).max() > MOST_STRETCH:
+        raise CellContradiction("The cell's lengths and angles contradict its symmetry operations.")
+    return settings
+
+
+def _triplets(block: Block, parameters: list[float]) -> list[tuple[str, ...]]:
     if magnetic := block.texts(
         "_space_group_symop_magn_operation_xyz", "_space_group_symop_magn_xyz"
     ):
@@ -72,7 +86,7 @@ def _named_groups(block: Block, cell: gemmi.UnitCell) -> list[gemmi.SpaceGroup]:
         groups = [g for g in table if not symbol and str(g.number) == number]
     fitting = [group for group in groups if cell.is_compatible_with_spacegroup(group, 0.01)]
     if groups and not fitting:
-        raise InputError(
+        raise CellContradiction(
             f"The cell's lengths and angles contradict its space group {groups[0].hm}."
         )
     return fitting
@@ -106,9 +120,14 @@ def with_origin_moved(
             crystal = expand(lattice, operations, moved)
         except InputError:
             continue
-        if composition_distance(stated, crystal.amounts) <= SAME_HEAVY_ATOMS and _is_sound(crystal):
+        if bears_out(crystal, stated):
             outcomes.setdefault(_outcome(crystal), (crystal, float(shift)))
     return next(iter(outcomes.values())) if len(outcomes) == 1 else None
+
+
+def bears_out(crystal: Crystal, stated: np.ndarray) -> bool:
+    agrees = bool(composition_distance(stated, crystal.amounts) <= SAME_HEAVY_ATOMS)
+    return agrees and _is_sound(crystal)
 
 
 def _is_sound(crystal: Crystal) -> bool:

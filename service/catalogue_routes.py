@@ -39,7 +39,8 @@ def add_material(file: UploadFile, library: TheLibrary, response: Response) -> A
     if not report.added:
         response.status_code = 200
     skipped = [Skipped(id=name, detail=reason) for name, reason in report.skipped]
-    return Added(id=report.ids[0], ids=report.ids, skipped=skipped)
+    warnings = [f"{name}: {note}" for name, note in report.warnings]
+    return Added(id=report.ids[0], ids=report.ids, skipped=skipped, warnings=warnings)
 
 
 @router.delete("/{id}", status_code=204)

@@ -188,6 +188,7 @@ class Added(BaseModel):
     id: str = Field(description="The first of `ids`.")
     ids: list[str] = Field(description="One for each structure that the file holds.")
     skipped: list[Skipped] = Field(description="Structures that could not be read.")
+    warnings: list[str] = Field(description="What was doubted or put right, each after its id.")
 
 
 class Health(BaseModel):

@@ -5,7 +5,7 @@ import re
 from functools import partial
 from pathlib import PureWindowsPath
 
-from ...materials.cif import read_block
+from ...materials.cif import CifStructure, read_block
 from ...materials.cif_blocks import Block, structure_blocks
 from ...materials.uploads import check_size, text_of
 from ..entry import LOCAL_SOURCE, Deposit, Loader, Provenance
@@ -33,14 +33,20 @@ def cif_loaders(data: bytes, name: str) -> list[tuple[str, Loader]]:
 def _deposit(material_id: str, block: Block, computed: bool) -> Deposit:
     structure = read_block(block)
     computed = structure.from_dft or (computed and bool((structure.crystal.occupancies == 1).all()))
+    return cif_deposit(structure, material_id, LOCAL_SOURCE, computed)
+
+
+def cif_deposit(
+    structure: CifStructure, material_id: str, source: str, computed: bool, observed: bool = True
+) -> Deposit:
     provenance = Provenance(
         id=material_id,
-        source=LOCAL_SOURCE,
+        source=source,
         method="dft" if computed else "experiment",
         name=structure.name,
         title=structure.title,
         citation=structure.citation,
         ambient=None if computed else structure.ambient,
-        observed=None if computed else True,
+        observed=None if computed else observed,
     )
-    return Deposit(provenance, structure.crystal, {}, structure.stated_formula)
+    return Deposit(provenance, structure.crystal, {}, structure.stated_formula, structure.notes)

@@ -14,7 +14,8 @@ from ...materials.cif_blocks import structure_blocks
 from ...materials.conditions import is_hypothetical
 from ...materials.errors import InputError
 from ...materials.uploads import MAX_FILE_BYTES
-from ..entry import Deposit, Provenance
+from ..entry import Deposit
+from .cif_files import cif_deposit
 from .downloads import damaged, download
 from .element_filter import ElementFilter
 from .loading import Source, foreign_record
@@ -108,15 +109,5 @@ def _deposit(record: Record) -> Deposit:
     if original := block.text("_cod_duplicate_entry"):
         raise InputError(f"It is a duplicate of {SOURCE}-{original}.")
     structure = read_block(block)
-    computed = structure.from_dft
-    provenance = Provenance(
-        id=record["id"],
-        source=SOURCE,
-        method="dft" if computed else "experiment",
-        name=structure.name,
-        title=structure.title,
-        citation=structure.citation,
-        ambient=None if computed else structure.ambient,
-        observed=None if computed else not is_hypothetical(f"{structure.name} {structure.title}"),
-    )
-    return Deposit(provenance, structure.crystal, {}, structure.stated_formula)
+    observed = not is_hypothetical(f"{structure.name} {structure.title}")
+    return cif_deposit(structure, record["id"], SOURCE, structure.from_dft, observed)

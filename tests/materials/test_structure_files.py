@@ -19,6 +19,8 @@ CUBE = "5.64 5.64 5.64 90 90 90"
 SALT = "Na1 0 0 0 1\nCl1 .5 .5 .5 1"
 SPINEL = "Mg 0.125 0.125 0.125 1\nAl .5 .5 .5 1\nO .262 .262 .262 1"
 
+FOURFOLD = "loop_\n_symmetry_equiv_pos_as_xyz\nx,y,z\n-y,x,z\n-x,-y,z\ny,-x,z"
+
 
 def cif(group="F m -3 m", cell=CUBE, sites=SALT, formula=None, extra=""):
     tags = ["length_a", "length_b", "length_c", "angle_alpha", "angle_beta", "angle_gamma"]
@@ -132,12 +134,26 @@ def test_of_several_blocks_the_one_used_is_told_or_picked():
 
 
 @pytest.mark.parametrize(
+    ("gamma", "formula", "extra"),
+    [("?", None, ""), ("90", "Zn O", ""), ("90", "Zn O", "_space_group_name_Hall 'P 6c -2c'")],
+)
+def test_a_hexagonal_cell_left_at_right_angles_is_put_right_aloud(gamma, formula, extra):
+    sites = "Zn .3333 .6667 0 1\nO .3333 .6667 .382 1"
+    *found, (note,) = read(cif("P 63 m c", f"3.25 3.25 5.21 90 90 {gamma}", sites, formula, extra))
+    assert found == ["ZnO", 186]
+    assert "120°" in note
+
+
+@pytest.mark.parametrize(
     ("text", "cause"),
     [
         ("10 20\n11 25", "not a CIF"),
         ("data_x\n_cell_length_a 4", "no atoms"),
         (cif(""), "neither symmetry operations"),
         (cif("P 63/m m c"), "contradict its space group"),
+        (cif("P 63/m m c", formula="Na Cl"), "contradict its space group"),
+        (cif("", "5 6 7 90 90 90", extra=FOURFOLD), "contradict its symmetry operations"),
+        (cif("", "5 5 7 90 90 120", extra=FOURFOLD), "contradict its symmetry operations"),
         (cif("P n -3 m", "9 9 9 90 90 90", "Na 0 0 0 1"), "several settings or origins"),
         (cif(cell="5 5 ? 90 90 90"), "describe no cell"),
         (cif(sites="Xx 0 0 0 1"), "names no element"),

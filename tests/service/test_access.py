@@ -48,6 +48,14 @@ def test_only_local_entries_are_removed_and_only_structures_added(writer):
     assert writer.get("/health").json()["sources"] == {"mp": 12, "local": 1}
 
 
+def test_adding_a_cif_whose_atoms_disagree_with_its_formula_says_so(writer):
+    assert writer.post("/v1/materials", files=CIF).json()["warnings"] == []
+    wrong = ZINCITE.to(fmt="cif").replace("'Zn2 O2'", "'Zn O2'")
+    reply = writer.post("/v1/materials", files={"file": ("a.cif", wrong)}).json()
+    (warning,) = reply["warnings"]
+    assert warning.startswith(f"{reply['id']}: The atoms give ZnO, but")
+
+
 def test_a_retry_finishes_a_removal_that_failed(writer, monkeypatch):
     def disk_full(*_, **__):
         raise OSError(errno.ENOSPC, "No space left on device")
