@@ -11,13 +11,15 @@ import numpy as np
 from ..materials.chemistry import (
     ANION_FAMILIES,
     ANIONS,
+    CHARGED_OXYANIONS,
+    CONDENSED_OXYANIONS,
     ELEMENT_GROUPS,
     MIXED_ANIONS,
     NON_METALS,
     OXYANIONS,
 )
 from ..materials.composition import composition_distance
-from ..materials.elements import HYDROGEN, element_table
+from ..materials.elements import HYDROGEN, charge_limits, element_table
 from ..materials.spacegroups import spacegroup_symbols
 from .filters import in_range, range_in_words, share_of
 from .generation import Generation
@@ -33,6 +35,7 @@ GAP_SCALES = {
     "experimental_band_gap": " (predicted, on the scale of measured gaps)",
 }
 NAMED_BOOST, MILD_BOOST = 6.0, 2.0
+CHARGE_SLACK = 0.3  # for each centre, since occupancies are refined and not exact
 
 
 def stem(word: str) -> str:
@@ -128,11 +131,12 @@ class ClauseMaker:
 
     def compound_class(self, name: str) -> Clause:
         if name in OXYANIONS:
-            centre, ratio = OXYANIONS[name]
-            share, oxygen = self.share(centre), self.share("O")
-            mask = (share > 0) & (oxygen >= ratio * share) & (self.generation["element_count"] > 2)
-            boost = MILD_BOOST * (share > 0.03)
-            return Clause("class", f"{name} ({centre} with O)", mask, boost, elements=(centre, "O"))
+            return self._oxyanion(name, *OXYANIONS[name])
+        if name in CHARGED_OXYANIONS:
+            return self._charged_oxyanion(name, *CHARGED_OXYANIONS[name])
+        if name in CONDENSED_OXYANIONS:
+            centre, ratio = CONDENSED_OXYANIONS[name]
+            return self._oxyanion(name, centre, 0.995 * ratio, 1.005 * ratio)
         if name in MIXED_ANIONS:
             return self._mixed_anions(name)
         anions = ANION_FAMILIES.get(name) or tuple(s for s, n in ANIONS.items() if n == name)
@@ -149,6 +153,29 @@ class ClauseMaker:
             NAMED_BOOST * strict,
             elements=anions if len(anions) == 1 else (),
         )
+
+    def _oxyanion(self, name: str, centre: str, least: float, most: float = np.inf) -> Clause:
+        """`least` and `most` bound the oxygen per centre."""
+        share = self.share(centre)
+        ratio = self.share("O") / np.maximum(share, 1e-9)
+        mask = (share > 0) & (ratio >= least) & (ratio <= most)
+        mask &= self.generation["element_count"] > 2
+        boost = MILD_BOOST * (share > 0.03)
+        return Clause("class", f"{name} ({centre} with O)", mask, boost, elements=(centre, "O"))
+
+    def _charged_oxyanion(
+        self, name: str, centre: str, least: float, state: int, commoner: float = np.inf
+    ) -> Clause:
+        """The other elements must be able to balance `state`, and not `commoner`."""
+        clause, limits = self._oxyanion(name, centre, least), charge_limits().copy()
+        limits[:, [self.table.numbers[centre], self.table.numbers["O"]]] = 0, -2
+        rows = np.flatnonzero(np.asarray(clause.mask))
+        highest, lowest = -limits @ self.generation.fractions[:, rows] / self.share(centre)[rows]
+        named, other = (
+            (lowest - CHARGE_SLACK < n) & (n < highest + CHARGE_SLACK) for n in (state, commoner)
+        )
+        mask = self.generation.mask(rows[named & ~other])
+        return replace(clause, meaning=f"{name} ({centre} +{state} with O)", mask=mask)
 
     def _leads(self, anion: str) -> np.ndarray:
         strengths = {s: self.table.electronegativities[self.table.numbers[s]] for s in ANIONS}

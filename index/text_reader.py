@@ -15,6 +15,8 @@ from rapidfuzz.distance import OSA
 from ..materials.chemistry import (
     ANION_FAMILIES,
     ANIONS,
+    CHARGED_OXYANIONS,
+    CONDENSED_OXYANIONS,
     ELEMENT_GROUPS,
     MIXED_ANIONS,
     NON_METALS,
@@ -96,7 +98,8 @@ class TextReader:
             if z
         }
         makers |= {name: partial(make.group, name) for name in ELEMENT_GROUPS}
-        for name in (*ANIONS.values(), *ANION_FAMILIES, *OXYANIONS, *MIXED_ANIONS):
+        oxyanions = (*OXYANIONS, *CHARGED_OXYANIONS, *CONDENSED_OXYANIONS)
+        for name in (*ANIONS.values(), *ANION_FAMILIES, *oxyanions, *MIXED_ANIONS):
             makers[name] = partial(make.compound_class, name)
         for name in (*ANIONS.values(), "hydrate"):
             for prefix, count in COUNT_PREFIXES.items():

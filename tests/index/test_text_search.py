@@ -28,6 +28,10 @@ from pymatgen.core import Composition
         ("cubic GaN", "GaN", 225),
         ("ZnS space group P 63 m c", "ZnS", 186),
         ("bcc iron", "Fe", 229),
+        ("potassium dichromate", "K2Cr2O7", None),
+        ("lead selenite", "PbSeO3", None),
+        ("lead sulfite", "PbSO3", None),
+        ("lead sulfate", "PbSO4", None),
         ("what is the structure of calcium fluoride?", "CaF2", 225),
     ],
 )
