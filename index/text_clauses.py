@@ -11,19 +11,18 @@ import numpy as np
 from ..materials.chemistry import (
     ANION_FAMILIES,
     ANIONS,
-    CHARGED_OXYANIONS,
-    CONDENSED_OXYANIONS,
     ELEMENT_GROUPS,
     MIXED_ANIONS,
     NON_METALS,
     OXYANIONS,
 )
 from ..materials.composition import composition_distance
-from ..materials.elements import HYDROGEN, charge_limits, element_table
+from ..materials.elements import HYDROGEN, element_table
 from ..materials.spacegroups import spacegroup_symbols
 from .filters import in_range, range_in_words, share_of
 from .generation import Generation
 from .text_quantities import Quantity
+from .text_salts import find_salts
 
 Kind = Literal[
     "element", "group", "class", "type", "name", "formula", "symmetry", "quantity", "phrase"
@@ -35,7 +34,6 @@ GAP_SCALES = {
     "experimental_band_gap": " (predicted, on the scale of measured gaps)",
 }
 NAMED_BOOST, MILD_BOOST = 6.0, 2.0
-CHARGE_SLACK = 0.3  # for each centre, since occupancies are refined and not exact
 
 
 def stem(word: str) -> str:
@@ -60,6 +58,7 @@ class Clause:
     plural: bool = False
     count: float | None = None  # from a prefix, as in disulfide
     charge: int | None = None  # from a Roman numeral, as in iron(III)
+    ion: tuple[str, int] | None = None  # the formula and charge of a class's plain salts
 
     def opposite(self) -> "Clause":
         mask = None if self.mask is None else ~self.mask & self.known
@@ -131,12 +130,11 @@ class ClauseMaker:
 
     def compound_class(self, name: str) -> Clause:
         if name in OXYANIONS:
-            return self._oxyanion(name, *OXYANIONS[name])
-        if name in CHARGED_OXYANIONS:
-            return self._charged_oxyanion(name, *CHARGED_OXYANIONS[name])
-        if name in CONDENSED_OXYANIONS:
-            centre, ratio = CONDENSED_OXYANIONS[name]
-            return self._oxyanion(name, centre, 0.995 * ratio, 1.005 * ratio)
+            centre, ratio = OXYANIONS[name]
+            share, oxygen = self.share(centre), self.share("O")
+            mask = (share > 0) & (oxygen >= ratio * share) & (self.generation["element_count"] > 2)
+            boost = MILD_BOOST * (share > 0.03)
+            return Clause("class", f"{name} ({centre} with O)", mask, boost, elements=(centre, "O"))
         if name in MIXED_ANIONS:
             return self._mixed_anions(name)
         anions = ANION_FAMILIES.get(name) or tuple(s for s, n in ANIONS.items() if n == name)
@@ -154,28 +152,13 @@ class ClauseMaker:
             elements=anions if len(anions) == 1 else (),
         )
 
-    def _oxyanion(self, name: str, centre: str, least: float, most: float = np.inf) -> Clause:
-        """`least` and `most` bound the oxygen per centre."""
-        share = self.share(centre)
-        ratio = self.share("O") / np.maximum(share, 1e-9)
-        mask = (share > 0) & (ratio >= least) & (ratio <= most)
-        mask &= self.generation["element_count"] > 2
-        boost = MILD_BOOST * (share > 0.03)
-        return Clause("class", f"{name} ({centre} with O)", mask, boost, elements=(centre, "O"))
-
-    def _charged_oxyanion(
-        self, name: str, centre: str, least: float, state: int, commoner: float = np.inf
-    ) -> Clause:
-        """The other elements must be able to balance `state`, and not `commoner`."""
-        clause, limits = self._oxyanion(name, centre, least), charge_limits().copy()
-        limits[:, [self.table.numbers[centre], self.table.numbers["O"]]] = 0, -2
-        rows = np.flatnonzero(np.asarray(clause.mask))
-        highest, lowest = -limits @ self.generation.fractions[:, rows] / self.share(centre)[rows]
-        named, other = (
-            (lowest - CHARGE_SLACK < n) & (n < highest + CHARGE_SLACK) for n in (state, commoner)
-        )
-        mask = self.generation.mask(rows[named & ~other])
-        return replace(clause, meaning=f"{name} ({centre} +{state} with O)", mask=mask)
+    def ion(self, formula: str, charge: int, wider: Clause | None) -> Clause:
+        """The salts of an ion, or the `wider` class of that name."""
+        if wider:
+            return replace(wider, ion=(formula, charge))
+        salts = find_salts(self.generation, formula, charge)
+        meaning = f"a salt of {formula} with charge {charge}"
+        return Clause("class", meaning, salts.mask, elements=salts.elements, ion=(formula, charge))
 
     def _leads(self, anion: str) -> np.ndarray:
         strengths = {s: self.table.electronegativities[self.table.numbers[s]] for s in ANIONS}
@@ -211,7 +194,7 @@ class ClauseMaker:
         ordinary = bool((amounts == np.rint(amounts)).all())
         kept = distances <= (SAME_FORMULA if exact or ordinary else NEAR_FORMULA)
         boost = np.zeros(len(generation), np.float32)
-        boost[rows] = -300 * distances - 0.5 * (unlocated & (hydrogen_error > 0))
+        boost[rows] = -300 * distances - MILD_BOOST * (unlocated & (hydrogen_error > 0))
         spelled = "".join(
             s + (f"{n:g}" if (n := amounts[self.table.numbers[s]]) != 1 else "")
             for s in self._in_order(present)

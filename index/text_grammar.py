@@ -7,6 +7,7 @@ import numpy as np
 
 from ..materials.chemistry import ANION_CHARGES
 from .text_clauses import NAMED_BOOST, Clause, ClauseMaker
+from .text_salts import find_salts
 
 # A clause, the role of a grammar word, or an oxidation state.
 Item = Clause | str | int
@@ -134,8 +135,15 @@ def _compound(stated: list[Clause], named: list[str], make: ClauseMaker) -> Clau
     system = np.asarray(clause.mask)
     cations = [c for c in stated if c.kind == "element"]
     anion = next(c for c in stated if c.kind == "class")
+    if anion.ion:  # aluminium hydroxide is first of all Al(OH)3, and not AlOOH
+        salts = find_salts(make.generation, *anion.ion, system)
+        clause = replace(clause, boost=clause.boost + 2 * NAMED_BOOST * salts.mask)
+        if len(cations) == 1 and (charge := cations[0].charge):
+            fits = np.abs(salts.metal_charges - charge) < 0.1
+            meaning = f"{clause.meaning}, with {cations[0].elements[0]} at +{charge}"
+            clause = replace(clause, meaning=meaning, mask=system & fits)
     ratio = anion.count
-    if len(cations) == 1 and len(anion.elements) == 1 and cations[0].charge:
+    if len(cations) == 1 and len(anion.elements) == 1 and cations[0].charge and not anion.ion:
         ratio = cations[0].charge / -ANION_CHARGES.get(anion.elements[0], -2)
     if ratio and len(cations) == 1 and len(anion.elements) == 1:
         ratios = make.share(*anion.elements) / np.maximum(make.share(*cations[0].elements), 1e-9)

@@ -15,8 +15,6 @@ from rapidfuzz.distance import OSA
 from ..materials.chemistry import (
     ANION_FAMILIES,
     ANIONS,
-    CHARGED_OXYANIONS,
-    CONDENSED_OXYANIONS,
     ELEMENT_GROUPS,
     MIXED_ANIONS,
     NON_METALS,
@@ -98,9 +96,11 @@ class TextReader:
             if z
         }
         makers |= {name: partial(make.group, name) for name in ELEMENT_GROUPS}
-        oxyanions = (*OXYANIONS, *CHARGED_OXYANIONS, *CONDENSED_OXYANIONS)
-        for name in (*ANIONS.values(), *ANION_FAMILIES, *oxyanions, *MIXED_ANIONS):
+        for name in (*ANIONS.values(), *ANION_FAMILIES, *OXYANIONS, *MIXED_ANIONS):
             makers[name] = partial(make.compound_class, name)
+        for spellings, ion in self.vocabulary["ions"].items():
+            for name in spellings.split("|"):
+                makers[name] = partial(self._ion, name, *ion)
         for name in (*ANIONS.values(), "hydrate"):
             for prefix, count in COUNT_PREFIXES.items():
                 makers[prefix + name] = lambda n=name, c=count: replace(
@@ -307,6 +307,10 @@ class TextReader:
         words = [key[0] for key in self.phrases if len(key) == 1 and len(key[0]) > 4]
         return sorted(words, key=lambda word: -len(minerals.get(word, range(20))))
 
+    def _ion(self, name: str, formula: str, charge: int) -> Clause:
+        is_class = name in OXYANIONS or name in MIXED_ANIONS
+        return self.make.ion(formula, charge, self.make.compound_class(name) if is_class else None)
+
     def _synonym(self, meaning: str) -> Clause:
         return conjunction(self.read(meaning, nested=True).clauses)
 
@@ -315,7 +319,7 @@ class TextReader:
         clause = self._synonym(meaning)
         assert clause.mask is not None
         carries_name = self.generation.mask(self.make.minerals.get(name, []))
-        boost = MILD_BOOST * clause.mask
+        boost = (MILD_BOOST + clause.boost) * clause.mask
         return replace(clause, kind="name", mask=clause.mask | carries_name, boost=boost)
 
     def _structure_type(self, name: str, namesake: Callable[[], Clause] | None) -> Clause:

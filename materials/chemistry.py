@@ -29,20 +29,6 @@ OXYANIONS = {
     "manganate": ("Mn", 1.9), "antimonate": ("Sb", 2.6), "bismuthate": ("Bi", 2.1),
     "uranate": ("U", 3.1), "cerate": ("Ce", 2.1), "plumbate": ("Pb", 2.1), "scandate": ("Sc", 1.55),
 }  # fmt: skip
-# Names that also fix the centre's mean oxidation state. After it comes any commoner state, which
-# is taken instead where the formula allows both: PbSO4 is no sulfite of lead(IV).
-CHARGED_OXYANIONS = {
-    "permanganate": ("Mn", 3.9, 7, 4), "perrhenate": ("Re", 3.9, 7), "perchlorate": ("Cl", 3.9, 7),
-    "chlorate": ("Cl", 2.9, 5, 7), "hypochlorite": ("Cl", 0.9, 1, -1), "bromate": ("Br", 2.9, 5, 7),
-    "nitrite": ("N", 1.9, 3, 5), "phosphite": ("P", 2.4, 3, 5), "arsenite": ("As", 1.9, 3, 5),
-    "sulfite": ("S", 2.4, 4, 6), "thiosulfate": ("S", 1.4, 2, 6), "selenite": ("Se", 2.4, 4, 6),
-    "tellurite": ("Te", 2.1, 4, 6),
-}  # fmt: skip
-# Names that fix the oxygen per centre exactly.
-CONDENSED_OXYANIONS = {
-    "dichromate": ("Cr", 3.5), "pyrophosphate": ("P", 3.5), "diphosphate": ("P", 3.5),
-    "metaphosphate": ("P", 3.0), "metaborate": ("B", 2.0), "tetraborate": ("B", 1.75),
-}  # fmt: skip
 MIXED_ANIONS = {
     "hydroxide": ("O", ("H",)), "oxyhydroxide": ("O", ("H",)), "hydrate": ("O", ("H",)),
     "oxynitride": ("O", ("N",)), "oxysulfide": ("O", ("S",)), "oxyselenide": ("O", ("Se",)),
@@ -50,7 +36,7 @@ MIXED_ANIONS = {
     "oxyiodide": ("O", ("I",)), "oxyhalide": ("O", ANION_FAMILIES["halide"]),
     "oxychalcogenide": ("O", ANION_FAMILIES["chalcogenide"]), "oxycarbide": ("O", ("C",)),
     "oxypnictide": ("O", ANION_FAMILIES["pnictide"]), "carbonitride": ("C", ("N",)),
-    "cyanide": ("C", ("N",)), "borohydride": ("B", ("H",)), "borocarbide": ("B", ("C",)),
+    "borohydride": ("B", ("H",)), "borocarbide": ("B", ("C",)),
     "thiophosphate": ("P", ("S",)), "amide": ("N", ("H",)), "ammonium": ("N", ("H",)),
 }  # fmt: skip
 ANION_CHARGES = {

@@ -74,15 +74,14 @@ def dispersion(wavelength: float) -> np.ndarray:
 
 @cache
 def charge_limits() -> np.ndarray:
-    """Each element's lowest and highest usual charge beside oxygen. Shape (2, Z + 1)."""
+    """Each element's lowest and highest usual charge as a cation. Shape (2, Z + 1)."""
     from pymatgen.core import Element
 
     limits = [(0, 0)]
     for z in range(1, MAX_Z + 1):
         element = Element.from_Z(z)
-        can_be_anion = element_table().electronegativities[z] > 2.5
         states = (*element.common_oxidation_states, *element.icsd_oxidation_states)
-        states = [state for state in states if state > 0 or can_be_anion] or [0]
+        states = [state for state in states if state > 0] or [0]
         limits.append((min(states), max(states)))
     return np.array(limits).T
 

@@ -32,6 +32,10 @@ from pymatgen.core import Composition
         ("lead selenite", "PbSeO3", None),
         ("lead sulfite", "PbSO3", None),
         ("lead sulfate", "PbSO4", None),
+        ("iron(III) sulfate", "Fe2(SO4)3", None),
+        ("ferrous sulfate", "FeSO4", None),
+        ("aluminium hydroxide", "Al(HO)3", None),
+        ("sodium bicarbonate", "NaHCO3", None),
         ("what is the structure of calcium fluoride?", "CaF2", 225),
     ],
 )
@@ -162,3 +166,20 @@ WORDS = (
 )
 def test_any_words_give_an_answer(library, words, joint):
     assert len(library.search_text("a " + joint.join(words), top_k=2).matches) <= 2
+
+
+def test_every_ion_finds_only_salts_that_hold_its_elements(library):
+    found = 0
+    for names, (ion, _) in library.searchable.text_reader.vocabulary["ions"].items():
+        result = library.search_text(f"{names.split('|')[0]} salts", top_k=3)
+        assert not result.query.unread, names
+        if result.query.readings[0].meaning.startswith("a salt of"):
+            found += len(result.matches)
+            for match in result.matches:
+                assert {*Composition(ion)} <= {*Composition(match.formula)}, names
+    assert found > 20
+
+
+@pytest.mark.parametrize("query", ["titanium peroxide", "calcium azide", "sodium permanganate"])
+def test_a_salt_that_the_catalogue_lacks_is_not_replaced_by_a_relative(library, query):
+    assert library.search_text(query).matches == []
