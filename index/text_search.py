@@ -110,7 +110,7 @@ def _rank(
         nearest, _ = index.search(query, POOL, allowed)
         rows = np.union1d(nearest, rows[np.argpartition(-merit[rows], POOL)[:POOL]])
     weight = UNREAD_COSINE_WEIGHT if read.unread else COSINE_WEIGHT * bool(read.gist)
-    scores = merit[rows] + weight * (index.vectors(rows) @ query)
+    scores = merit[rows] + weight * np.vecdot(index.vectors(rows), query)
     best = np.argsort(-scores, kind="stable")
     best = best[generation.first_of_each_phase(rows[best])]
     return rows[best], scores[best]

@@ -72,7 +72,8 @@ class VectorIndex:
             depth = min(CANDIDATES_PER_RESULT * k + SPARE_CANDIDATES, count)
             rows = self._codes.search(queries, depth, params=settings)[1][0]
             rows = np.sort(rows[rows >= 0])  # so that ties fall as in the exact search
-            scores = self.vectors(rows) @ queries[0]
+            # A matrix product would wake BLAS's threads, which then spin against torch's.
+            scores = np.vecdot(self.vectors(rows), queries[0])
             best = np.argsort(-scores, kind="stable")[:k]
             return rows[best], scores[best]
         scores, rows = self._cpu.search(queries, k, params=settings)
