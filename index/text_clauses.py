@@ -152,10 +152,10 @@ class ClauseMaker:
             elements=anions if len(anions) == 1 else (),
         )
 
-    def ion(self, formula: str, charge: int, wider: Clause | None) -> Clause:
-        """The salts of an ion, or the `wider` class of that name."""
-        if wider:
-            return replace(wider, ion=(formula, charge))
+    def ion(self, name: str, formula: str, charge: int) -> Clause:
+        """The salts of an ion, or the wider class of that name if there is one."""
+        if name in OXYANIONS or name in MIXED_ANIONS:
+            return replace(self.compound_class(name), ion=(formula, charge))
         salts = find_salts(self.generation, formula, charge)
         meaning = f"a salt of {formula} with charge {charge}"
         return Clause("class", meaning, salts.mask, elements=salts.elements, ion=(formula, charge))

@@ -135,6 +135,7 @@ def _compound(stated: list[Clause], named: list[str], make: ClauseMaker) -> Clau
     system = np.asarray(clause.mask)
     cations = [c for c in stated if c.kind == "element"]
     anion = next(c for c in stated if c.kind == "class")
+    ratio = anion.count
     if anion.ion:  # aluminium hydroxide is first of all Al(OH)3, and not AlOOH
         salts = find_salts(make.generation, *anion.ion, system)
         clause = replace(clause, boost=clause.boost + 2 * NAMED_BOOST * salts.mask)
@@ -142,8 +143,7 @@ def _compound(stated: list[Clause], named: list[str], make: ClauseMaker) -> Clau
             fits = np.abs(salts.metal_charges - charge) < 0.1
             meaning = f"{clause.meaning}, with {cations[0].elements[0]} at +{charge}"
             clause = replace(clause, meaning=meaning, mask=system & fits)
-    ratio = anion.count
-    if len(cations) == 1 and len(anion.elements) == 1 and cations[0].charge and not anion.ion:
+    elif len(cations) == 1 and len(anion.elements) == 1 and cations[0].charge:
         ratio = cations[0].charge / -ANION_CHARGES.get(anion.elements[0], -2)
     if ratio and len(cations) == 1 and len(anion.elements) == 1:
         ratios = make.share(*anion.elements) / np.maximum(make.share(*cations[0].elements), 1e-9)

@@ -100,7 +100,7 @@ class TextReader:
             makers[name] = partial(make.compound_class, name)
         for spellings, ion in self.vocabulary["ions"].items():
             for name in spellings.split("|"):
-                makers[name] = partial(self._ion, name, *ion)
+                makers[name] = partial(make.ion, name, *ion)
         for name in (*ANIONS.values(), "hydrate"):
             for prefix, count in COUNT_PREFIXES.items():
                 makers[prefix + name] = lambda n=name, c=count: replace(
@@ -306,10 +306,6 @@ class TextReader:
         minerals = self.make.minerals
         words = [key[0] for key in self.phrases if len(key) == 1 and len(key[0]) > 4]
         return sorted(words, key=lambda word: -len(minerals.get(word, range(20))))
-
-    def _ion(self, name: str, formula: str, charge: int) -> Clause:
-        is_class = name in OXYANIONS or name in MIXED_ANIONS
-        return self.make.ion(formula, charge, self.make.compound_class(name) if is_class else None)
 
     def _synonym(self, meaning: str) -> Clause:
         return conjunction(self.read(meaning, nested=True).clauses)

@@ -19,7 +19,7 @@ def approximate(tmp_path_factory):
     return VectorIndex(path)
 
 
-@pytest.mark.parametrize("share", [1, 0.5, 0.05, 0.01])
+@pytest.mark.parametrize("share", [1, 0.5, 0.2, 0.05, 0.01])
 def test_the_approximate_index_keeps_its_recall_when_a_filter_bars_the_nearest_clusters(
     approximate, share
 ):
